@@ -1,0 +1,25 @@
+---
+namespace: clusterproof
+name: hpc
+version: 0.1.0
+readme: README.md
+authors:
+  - The clusterproof maintainers
+description: Prove with real jobs that a Slurm cluster's GPUs, binding, sharing and limits work.
+license:
+  - GPL-3.0-or-later
+tags: [infrastructure, linux, hpc, slurm, gpu]
+repository: ""
+build_ignore:
+  - ".*"
+  - ansible.cfg
+  - benchmarks
+  - clusterproof-runs
+  - collections
+  - dist
+  - Makefile
+  - molecule
+  - pyproject.toml
+  - src
+  - tests
+  - tools

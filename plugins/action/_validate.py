@@ -1,0 +1,56 @@
+"""Run the validation through the host that the task is delegated to, showing its progress."""
+
+import copy
+import json
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from ansible.errors import AnsibleError
+
+from ..module_utils.command import Json
+from ..plugin_utils import validation
+from ..plugin_utils.store import Store
+from ._base import Action
+
+
+class ActionModule(Action):
+    def act(self, arguments: Json) -> Json:
+        store = Store(arguments["folder"])
+        self.user = store.read("run")["settings"]["user"]
+        if validation.look(store, self._task.delegate_to, self.call):
+            validation.validate(store, self.call, self.say)
+        return {}
+
+    def call(self, action: str, arguments: Json) -> Json:
+        options = {"action": action, "user": self.user, "slurm_bin": self._task.args["slurm_bin"]}
+        if action != "run":
+            return dict(json.loads(self.module("_slurm", arguments=json.dumps(arguments), **options)["answer"]))
+        with self.progress() as path:
+            plan = json.dumps({**arguments, "progress": path})
+            return dict(json.loads(self.module("_slurm", arguments=plan, **options)["answer"]))
+
+    @contextmanager
+    def progress(self) -> Iterator[str]:
+        """A module cannot stream, so it keeps its status in a file, which a second connection reads."""
+        path, done = f"/tmp/clusterproof-progress-{secrets.token_hex(8)}", threading.Event()
+        connection = copy.copy(self._connection)
+
+        def poll() -> None:
+            shown, interval = "", 1.0
+            while not done.wait(interval):
+                interval = min(interval * 1.2, 10)
+                with suppress(AnsibleError):
+                    output = connection.exec_command(f"cat {path}", sudoable=False)[1]
+                    # The last line, because a login shell may print a banner first.
+                    status = output.decode(errors="replace").rpartition("\n")[2].strip()
+                    if status and status != shown and not done.is_set():
+                        self.say(f"  {status}")
+                        shown = status
+
+        threading.Thread(target=poll, daemon=True).start()
+        try:
+            yield path
+        finally:
+            done.set()

@@ -1,0 +1,34 @@
+# GNU General Public License v3.0+ (see LICENSE)
+
+DOCUMENTATION = r"""
+name: quiet
+type: stdout
+short_description: Show only what the collection's roles say, and failures
+description:
+  - The C(clusterproof) command uses this in place of Ansible's task-by-task output, unless it is given C(-v).
+author: The clusterproof maintainers
+"""
+
+from typing import Any
+
+from ansible.plugins.callback import CallbackBase
+
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "stdout"
+    CALLBACK_NAME = "clusterproof.hpc.quiet"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        outcome = result._result
+        # A verdict has just been shown, and a loop has one result for each item.
+        for one in [] if "verdict" in outcome or ignore_errors else outcome.get("results", [outcome]):
+            if (one.get("failed", True) or one.get("unreachable")) and one.get("msg") and one["msg"] not in self._said:
+                self._said.add(one["msg"])
+                self._display.display(one["msg"], stderr=True)
+
+    v2_runner_on_unreachable = v2_runner_on_failed

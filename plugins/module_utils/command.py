@@ -1,0 +1,86 @@
+"""The one way to run a program: an argument list, a time limit and a clean environment."""
+
+import os
+import shlex
+import signal
+import subprocess
+from contextlib import suppress
+from typing import Any, Dict, NamedTuple, Optional, Sequence
+
+Json = Dict[str, Any]
+
+# Everything else is dropped: SBATCH_*, SLURM_* and the like change what a command does, and jobs inherit the rest.
+KEPT_VARIABLES = (
+    *("PATH", "HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH", "KRB5CCNAME"),
+    *("SLURM_CONF", "SLURM_CONF_SERVER", "CUDA_MPS_PIPE_DIRECTORY"),
+)
+
+
+class ClusterError(Exception):
+    """Something that the admin can act on. The message is one sentence, and no traceback is shown."""
+
+
+class Result(NamedTuple):
+    argv: Sequence[str]
+    rc: Optional[int]  # None when it did not start or did not finish
+    out: str
+    err: str
+
+    @property
+    def problem(self) -> str:
+        if self.rc == 0:
+            return ""
+        detail = " ".join((self.err.strip() or self.out.strip()).split())[-500:]
+        command = quoted([os.path.basename(self.argv[0]), *self.argv[1:]])[:200]
+        return f"`{command}` {detail}" if self.rc is None else f"`{command}` exited {self.rc}: {detail}"
+
+    def checked(self) -> str:
+        if self.problem:
+            raise ClusterError(self.problem)
+        return self.out
+
+    def recorded(self) -> Json:
+        return {"out": self.out, "error": self.problem}
+
+
+def quoted(argv: Sequence[str]) -> str:
+    return " ".join(shlex.quote(word) for word in argv)
+
+
+def environment() -> Dict[str, str]:
+    return {**{name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ}, "LC_ALL": "C"}
+
+
+def start(argv: Sequence[str], env: Optional[Dict[str, str]] = None) -> "subprocess.Popen[str]":
+    """In a session of its own, so that a Ctrl-C meant for us does not also hit the commands that clean up."""
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        argv,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        encoding="utf-8",
+        errors="replace",
+        env=env or environment(),
+        cwd="/",
+        start_new_session=True,
+    )
+
+
+def kill(process: "subprocess.Popen[str]") -> None:
+    """Does not wait: a program stuck in a GPU driver never dies."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def run(argv: Sequence[str], timeout: float = 60, stdin: str = "", env: Optional[Dict[str, str]] = None) -> Result:
+    try:
+        process = start(argv, env)
+    except OSError as error:
+        return Result(argv, None, "", f"could not start: {error.strerror}")
+    try:
+        out, err = process.communicate(stdin, timeout)
+    except subprocess.TimeoutExpired as late:
+        kill(process)
+        return Result(argv, None, (late.stdout or b"").decode("utf-8", "replace"), f"gave no answer in {timeout:g} s")
+    return Result(argv, process.returncode, out, err)

@@ -1,0 +1,81 @@
+"""What a run has done to the cluster, written down before it is done, so that it can be undone after kill -9.
+
+A run holds a lock on its journal while it lives. A journal that can be locked belongs to a dead run.
+"""
+
+import fcntl
+import glob
+import json
+import os
+from typing import IO, Iterator, List
+
+from .command import ClusterError, Json
+
+FORMAT = 1
+
+
+def folder() -> str:
+    return os.path.expanduser("~/.local/state/clusterproof/journals")
+
+
+def paths() -> List[str]:
+    return sorted(glob.glob(os.path.join(glob.escape(folder()), "*.jsonl")))
+
+
+class Journal:
+    """One JSON object a line, only ever appended to. The first line names the format and the cluster."""
+
+    def __init__(self, path: str, file: IO[str]) -> None:
+        self.path = path
+        self._file = file
+        file.seek(0)
+        # A line cut short by a crash describes a step that was never started.
+        lines = [json.loads(line) for line in file if line.endswith("\n")]
+        self.header: Json = lines[0] if lines else {"format": FORMAT}
+        self.steps: List[Json] = lines[1:]
+
+    @classmethod
+    def create(cls, run: str, cluster: str) -> "Journal":
+        path = os.path.join(folder(), f"{run}.jsonl")
+        try:
+            os.makedirs(folder(), mode=0o700, exist_ok=True)
+            file = open(path + ".new", "x+", encoding="utf-8")  # noqa: SIM115 (the lock lives as long as the file)
+            fcntl.flock(file, fcntl.LOCK_EX)
+            journal = cls(path, file)
+            journal._append({"format": FORMAT, "run": run, "cluster": cluster})
+            # Only now can others see it, already locked.
+            os.rename(path + ".new", path)
+        except OSError as error:
+            raise ClusterError(f"Nothing was submitted, because the run cannot keep its journal: {error}") from error
+        return journal
+
+    def record(self, step: Json) -> None:
+        self._append(step)
+        self.steps.append(step)
+
+    def _append(self, line: Json) -> None:
+        self._file.write(json.dumps(line) + "\n")
+        self._file.flush()
+        os.fsync(self._file.fileno())
+
+    def remove(self) -> None:
+        os.unlink(self.path)
+
+
+def of_dead_runs(cluster: str) -> Iterator[Journal]:
+    """Each journal stays locked until the next is asked for."""
+    for path in paths():
+        try:
+            file = open(path, "r+", encoding="utf-8")  # noqa: SIM115
+        except FileNotFoundError:
+            continue
+        with file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            journal = Journal(path, file)
+            if journal.header["format"] > FORMAT:
+                raise ClusterError(f"{path} was written by a newer clusterproof; clean up with that one.")
+            if os.path.exists(path) and journal.header.get("cluster") == cluster:
+                yield journal

@@ -1,0 +1,80 @@
+"""Runs inside a job and reports what the task can really touch."""
+
+import base64
+import errno
+import json
+import os
+import sys
+import time
+import zlib
+from contextlib import suppress
+from typing import Dict, List
+
+from ..command import Json, run
+from . import hardware
+
+MARK = "@clusterproof"
+NO_GPU = 70  # a batch job has no shared file system to write to, so its exit code is its report
+VARIABLES = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE")
+KEPT_OUTPUT = 64 * 1024
+
+
+def try_open(path: str, simulated: bool) -> str:
+    """Returns "open", or the name of the error."""
+    try:
+        os.close(os.open(path, os.O_RDONLY))
+    except OSError as error:
+        # A stand-in has no driver behind it, so ENXIO means that the cgroup let the call through.
+        return "open" if simulated and error.errno == errno.ENXIO else errno.errorcode.get(error.errno or 0, "error")
+    return "open"
+
+
+def observe(options: Json) -> Json:
+    found = hardware.collect_gpus()
+    gpus, simulated = hardware.gpus(found), hardware.simulated(found)
+    seen: Json = {
+        "node": os.environ.get("SLURMD_NODENAME", ""),
+        "devices": {gpu.device: try_open(gpu.device, simulated) for gpu in gpus},
+        "env": {name: os.environ[name] for name in VARIABLES if name in os.environ},
+        "affinity": sorted(os.sched_getaffinity(0)),
+    }
+    # Imported late: most tasks need neither, and a job may start hundreds of them.
+    if options.get("compute") and not simulated and any(gpu.vendor == "nvidia" for gpu in gpus):
+        from .cuda import measure
+
+        seen["cuda"] = measure()
+    if options.get("snapshot"):
+        from .snapshot import collect
+
+        seen["snapshot"] = collect("")
+    if options.get("command"):
+        done = run(options["command"], timeout=options["seconds"], env=dict(os.environ))
+        seen["command"] = {"rc": done.rc, "output": (done.out + done.err)[-KEPT_OUTPUT:]}
+    time.sleep(options.get("sleep", 0))
+    return seen
+
+
+def main(options: Json) -> None:
+    seen = observe(options)
+    if options.get("batch"):
+        sys.exit(0 if "open" in seen["devices"].values() else NO_GPU)
+    sys.stdout.write(encode(os.environ.get("SLURM_PROCID", "0"), seen))
+
+
+def encode(task: str, seen: Json) -> str:
+    """Short marked lines: srun interleaves long ones, and a site's prolog may print its own."""
+    text = base64.b64encode(zlib.compress(json.dumps(seen).encode())).decode()
+    return "".join(f"\n{MARK} {task} {text[at : at + 900]}\n" for at in range(0, len(text), 900))
+
+
+def decode(output: str) -> List[Json]:
+    pieces: Dict[str, List[str]] = {}
+    for words in map(str.split, output.splitlines()):
+        if words[-3:-2] == [MARK]:
+            pieces.setdefault(words[-2], []).append(words[-1])
+    tasks = []
+    for _, parts in sorted(pieces.items()):
+        # A task that was killed halfway counts as one that did not answer.
+        with suppress(ValueError, zlib.error):
+            tasks.append(json.loads(zlib.decompress(base64.b64decode("".join(parts))).decode()))
+    return tasks

@@ -1,0 +1,142 @@
+"""The temporary changes that a run makes to a cluster, and how each is undone.
+
+Undoing starts from what the cluster says now, so it is safe for a step that was recorded but never made, and safe twice.
+"""
+
+import time
+from typing import Callable, Dict, List, Set
+
+from ..command import ClusterError, Json
+from ..hostlist import expand, fold
+from ..journal import Journal
+from . import records, scratch
+from .client import Client
+
+
+def _until(done: Callable[[], bool], seconds: float) -> bool:
+    end, interval = time.monotonic() + seconds, 0.05
+    while not done():
+        if time.monotonic() > end:
+            return False
+        time.sleep(interval)
+        interval = min(interval * 2, 2)
+    return True
+
+
+def _reservations(client: Client) -> Dict[str, records.Record]:
+    return records.one_per_line(
+        client.run("scontrol", "--oneliner", "show", "reservation").checked(), "ReservationName"
+    )
+
+
+def _update(client: Client, names: List[str], *settings: str) -> None:
+    if names:
+        client.run("scontrol", "update", f"NodeName={fold(names)}", *settings).checked()
+
+
+def drain(client: Client, reasons: Dict[str, str]) -> List[str]:
+    """Drain each node with its reason, unless it already has one: that is somebody else's to clear."""
+    nodes = client.nodes(fold(reasons)) if reasons else {}
+    free = [name for name, node in nodes.items() if not {"DRAIN", "DOWN"} & set(records.states(node))]
+    for reason in sorted({reasons[name] for name in free}):
+        # scontrol takes one pair of quotes off.
+        _update(client, [name for name in free if reasons[name] == reason], "State=DRAIN", f'Reason="{reason}"')
+    return free
+
+
+def still_drained(client: Client, reasons: Dict[str, str]) -> List[str]:
+    """The nodes that are drained for the very reason that was handed over."""
+    nodes = client.nodes(fold(reasons)) if reasons else {}
+    return [name for name, node in nodes.items() if "DRAIN" in records.states(node) and node["Reason"] == reasons[name]]
+
+
+def settle(client: Client, handed_over: Dict[str, str], release: List[str], blame: Dict[str, str]) -> Json:
+    """The lasting changes that the admin asked for: resume the nodes that passed, and drain those that failed."""
+    ours = still_drained(client, handed_over)
+    released = [name for name in ours if name in release]
+    _update(client, released, "State=RESUME")
+    relabelled = [name for name in ours if name in blame]
+    for name in relabelled:
+        _update(client, [name], "State=DRAIN", f'Reason="{blame[name]}"')
+    return {"released": released, "drained": drain(client, blame) + relabelled}
+
+
+def _reserve(client: Client, step: Json) -> None:
+    # Users=, never Accounts=: a reservation vanishes with its last account.
+    common = [f"ReservationName={step['name']}", "StartTime=now", f"Users={client.user.pw_name}"]
+    client.run("scontrol", "create", "reservation", *common, f"Nodes={fold(step['nodes'])}", *step["options"]).checked()
+
+
+def _unreserve(client: Client, step: Json) -> None:
+    if step["name"] in _reservations(client):
+        client.run("scontrol", "delete", f"ReservationName={step['name']}").checked()
+
+
+def _borrow(client: Client, step: Json) -> None:
+    """Resume drained nodes behind a reservation that never expires, so that they stay closed if this run dies."""
+    names = set(step["reasons"])
+    for name, other in _reservations(client).items():
+        if "MAINT" in other.get("Flags", "") and names & set(expand(other["Nodes"])):
+            raise ClusterError(f"they are in maintenance reservation {name}, whose jobs would start on them")
+    changed = names - set(still_drained(client, step["reasons"]))
+    if changed:
+        raise ClusterError(f"the state of {fold(changed)} has changed since the run began")
+    _reserve(client, {**step, "nodes": names, "options": ["Duration=UNLIMITED", "Flags=MAINT,IGNORE_JOBS"]})
+    _update(client, sorted(names), "State=RESUME")
+    # Slurm uses a resumed node only once it has answered a ping.
+    _until(lambda: not any("NOT_RESPONDING" in records.states(node) for node in client.nodes(fold(names)).values()), 30)
+
+
+def _give_back(client: Client, step: Json) -> None:
+    # No reservation means that the nodes were never resumed, or that an admin has since taken them over.
+    if step["name"] in _reservations(client):
+        drain(client, step["reasons"])
+        _unreserve(client, step)
+
+
+def unfinished(client: Client, tag: str) -> Set[str]:
+    return set(client.run("squeue", "--all", "-h", f"--name={tag}", "-o", "%i").checked().split())
+
+
+def _cancel(client: Client, step: Json) -> None:
+    def gone() -> bool:
+        jobs = unfinished(client, step["name"])
+        if jobs:
+            client.run("scancel", "--quiet", *sorted(jobs))
+        return not jobs
+
+    if not _until(gone, 60):
+        raise ClusterError(f"jobs {', '.join(sorted(unfinished(client, step['name'])))} do not end")
+
+
+_Action = Callable[[Client, Json], None]
+_MAKE: Dict[str, _Action] = {"reservation": _reserve, "borrow": _borrow, "accounting": scratch.create}
+_UNDO: Dict[str, _Action] = {
+    "jobs": _cancel,
+    "reservation": _unreserve,
+    "borrow": _give_back,
+    "accounting": scratch.remove,
+}
+
+
+def make(client: Client, journal: Journal, step: Json) -> str:
+    """Returns what went wrong, if anything."""
+    journal.record(step)
+    try:
+        _MAKE[step["kind"]](client, step)
+    except ClusterError as error:
+        return str(error)
+    return ""
+
+
+def undo(client: Client, journal: Journal) -> List[str]:
+    """Undo every step, last first. The journal is kept if any of them fails."""
+    problems = []
+    for step in reversed(journal.steps):
+        try:
+            _UNDO[step["kind"]](client, step)
+        except ClusterError as error:
+            problems.append(f"{step['what']}: {error}")
+    if not problems:
+        journal.remove()
+    return problems

@@ -1,0 +1,202 @@
+"""The syntax that slurm.conf, gres.conf and cgroup.conf share, read as Slurm reads it.
+
+Every value keeps its file, its line and its place in the text, so that an edit can leave all other bytes alone.
+"""
+
+import errno
+import os
+import re
+import stat
+from functools import lru_cache
+from typing import Callable, Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+
+MAX_BYTES = 16 * 1024 * 1024  # for a file together with what it includes
+MAX_INCLUDE_DEPTH = 16
+MAX_INCLUDES = 10_000
+SPACE = " \t\r\n\v\f"
+
+_PAIR = re.compile(r'\s*([\w.]+)\s*([-+*/]?)=\s*(?:"([^"]*)"|(\S+))(?=\s|$)', re.ASCII)
+_INCLUDE = re.compile(r"include\s+(\S+)", re.ASCII | re.IGNORECASE)
+_CODE = re.compile(r"(?:[^#\\]+|\\.?)*", re.DOTALL)
+_SECRET = re.compile(r"(?i)((?:pass|password|token|secret)[ \t]*=[ \t]*)(?:\"[^\"\n]*\"|(?:\\\s*\n|\S)+)")
+_URL_SECRET = re.compile(r"(://)[^/\s@]+@")
+
+
+class Pair(NamedTuple):
+    key: str  # as written
+    value: str
+    path: str
+    line: int
+    start: int  # of the key, in the file's text
+    value_start: int
+    end: int
+
+    @property
+    def where(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    def __str__(self) -> str:
+        return f"{self.where} {self.key}={self.value}"
+
+
+class Line(NamedTuple):
+    """One logical line that says something."""
+
+    path: str
+    number: int
+    text: str  # without comment, continuations and escapes
+    pairs: List[Pair]
+    include: str
+    rest: str  # what Slurm cannot read
+    start: int
+    end: int
+
+    @property
+    def where(self) -> str:
+        return f"{self.path}:{self.number}"
+
+    @property
+    def key(self) -> str:
+        return self.pairs[0].key.lower() if self.pairs else ""
+
+    def get(self, *keys: str) -> Optional[Pair]:
+        """The first of the lower-case `keys` that is set. When a key is repeated, the last value wins."""
+        return next((pair for key in keys for pair in reversed(self.pairs) if pair.key.lower() == key), None)
+
+    def value(self, *keys: str) -> str:
+        pair = self.get(*keys)
+        return pair.value if pair else ""
+
+
+class Config(NamedTuple):
+    """A file with its Includes in place."""
+
+    path: str
+    exists: bool
+    lines: List[Line]
+    failed_includes: List[Tuple[Line, str]]
+    settings: Dict[str, Pair]  # by lower-case key
+
+    def value(self, key: str) -> str:
+        return self.settings[key].value if key in self.settings else ""
+
+    def is_on(self, key: str) -> bool:
+        return self.value(key).lower() in ("yes", "up", "true", "1")
+
+
+def read_file(path: str, errors: str = "surrogateescape") -> str:
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise OSError(errno.EINVAL, "not a regular file")
+    if os.path.getsize(path) > MAX_BYTES:
+        raise OSError(errno.EFBIG, f"larger than {MAX_BYTES >> 20} MiB")
+    with open(path, encoding="utf-8", errors=errors, newline="") as file:
+        return file.read()
+
+
+def without_secrets(text: str) -> str:
+    """Comments too: an old password is often left in one."""
+    hidden = _SECRET.sub(lambda found: found[1] + "\\\n" * found[0].count("\n") + "(hidden)", text)
+    return _URL_SECRET.sub(r"\1(hidden)@", hidden)
+
+
+def _logical_lines(text: str) -> Iterator[Tuple[int, str, Sequence[int], int, int]]:
+    """Yields the line number, the text, the file offset of each of its characters, and where it starts and ends."""
+    pieces: List[str] = []
+    offsets: List[int] = []
+    end = first = start = 0
+    for number, physical in enumerate(text.split("\n"), 1):
+        at, end = end, min(end + len(physical) + 1, len(text))
+        if not pieces:
+            first, start = number, at
+            if "\\" not in physical:
+                code = physical.partition("#")[0]
+                yield number, code, range(at, at + len(code)), at, end
+                continue
+        code = _CODE.findall(physical)[0].rstrip(SPACE)
+        continued = (len(code) - len(code.rstrip("\\"))) % 2 == 1
+        pieces.append(code[:-1] if continued else code)
+        offsets += range(at, at + len(pieces[-1]))
+        if not continued or end == len(text):
+            kept = [found.end() - 1 for found in re.finditer(r"\\?.", "".join(pieces), re.DOTALL)]
+            joined = "".join(pieces)
+            yield first, "".join(joined[i] for i in kept), [offsets[i] for i in kept], start, end
+            pieces, offsets = [], []
+
+
+@lru_cache(maxsize=64)  # thousands of nodes hold the same few files
+def parse(path: str, text: str) -> List[Line]:
+    lines = []
+    for number, code, offsets, start, end in _logical_lines(text):
+        if not code.strip(SPACE):
+            continue
+        include = _INCLUDE.match(code)
+        position = include.end() if include else 0
+        pairs = []
+        line, counted = number, start
+        found = None if include else _PAIR.match(code)
+        while found:
+            quoted = found[3] is not None
+            key_start, value_start = offsets[found.start(1)], offsets[found.start(3) - 1 if quoted else found.start(4)]
+            line, counted = line + text.count("\n", counted, key_start), key_start
+            position = found.end()
+            value = found[3] if quoted else found[4]
+            pairs.append(Pair(found[1], value, path, line, key_start, value_start, offsets[position - 1] + 1))
+            found = _PAIR.match(code, position)
+        rest = code[position:].strip(SPACE)
+        lines.append(Line(path, number, code.strip(SPACE), pairs, include[1] if include else "", rest, start, end))
+    return lines
+
+
+class _Loader:
+    def __init__(self, path: str, read: Callable[[str], str]) -> None:
+        self.config = Config(path, True, [], [], {})
+        self.read = read
+        self.size = self.files = 0
+
+    def add(self, path: str, parents: Tuple[str, ...]) -> None:
+        if os.path.normpath(path) in parents:
+            raise OSError(errno.ELOOP, "it includes itself, in a loop")
+        if len(parents) > MAX_INCLUDE_DEPTH:
+            raise OSError(errno.ELOOP, f"Includes are nested more than {MAX_INCLUDE_DEPTH} deep")
+        if self.size > MAX_BYTES or self.files > MAX_INCLUDES:
+            raise OSError(errno.EFBIG, f"the files come to more than {MAX_BYTES >> 20} MiB or {MAX_INCLUDES} Includes")
+        text = self.read(path)
+        self.size, self.files = self.size + len(text), self.files + 1
+        for line in parse(path, text):
+            self.config.lines.append(line)
+            if line.pairs:
+                self.config.settings[line.key] = line.pairs[0]
+            if line.include:
+                try:
+                    self.add(self.target(line.include), (*parents, os.path.normpath(path)))
+                except OSError as error:
+                    self.config.failed_includes.append((line, error.strerror or "it does not exist"))
+
+    def target(self, include: str) -> str:
+        if "*" in include:
+            raise OSError(errno.EINVAL, "Slurm does not expand globs")
+        if "%c" in include and not self.config.value("clustername"):
+            raise OSError(errno.EINVAL, "%c needs a ClusterName earlier in the same file")
+        name = include.replace("%c", self.config.value("clustername").lower())
+        return os.path.join(os.path.dirname(self.config.path), name)
+
+
+def load(path: str, read: Callable[[str], str]) -> Config:
+    """`read` returns a file's text or raises OSError."""
+    loader = _Loader(path, read)
+    try:
+        loader.add(path, ())
+    except OSError:
+        return loader.config._replace(exists=False)
+    return loader.config
+
+
+def reader(files: Dict[str, str]) -> Callable[[str], str]:
+    """A `read` over texts that were collected earlier."""
+
+    def read(path: str) -> str:
+        if path not in files:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+        return files[path]
+
+    return read

@@ -1,0 +1,57 @@
+"""The contract between the planners on the controller and the job runner on the submit host."""
+
+from typing import List, NamedTuple
+
+from ..command import Json
+from ..hostlist import fold
+
+# How a job is submitted, and when the runner is done with it.
+ALLOCATE = "allocate"  # get the resources, read the placement, run the steps
+BATCH = "batch"  # run the probe as a batch script, to its end
+HELD = "held"  # submit it held, and read what Slurm recorded
+BLOCKED = "blocked"  # it should not start: wait only until Slurm says why
+
+# Where it goes.
+EACH = "each"  # the same request on every one of `nodes`; it is split when the nodes cannot be had together
+ANY = "any"  # wherever Slurm likes within `nodes`
+IDLE = "idle"  # on `take` of `nodes` that run nothing else
+
+# What became of it.
+GRANTED = "granted"
+WAITING = "waiting"  # it was pending when the runner let go of it; `reason` is Slurm's
+REJECTED = "rejected"
+LOST = "lost"  # it could not be submitted safely, or was taken away
+
+
+class Job(NamedTuple):
+    suite: str
+    name: str
+    nodes: List[str]
+    flags: List[str]  # the request under test
+    lane: Json  # partition, account, qos and reservation
+    outside: str  # the partition's nodes that are not in `nodes`
+    expect: Json  # for the judge; the runner only passes it on
+    steps: List[Json]  # each has a name, flags for srun, tasks on each node, and options for the probe
+    mode: str = ALLOCATE
+    place: str = EACH
+    take: int = 1
+    hold: bool = False  # keep the allocation until its sequence ends
+    whole: bool = False  # never split it: its size is the point
+    minutes: int = 2
+
+    @property
+    def divisible(self) -> bool:
+        return self.place == EACH and self.mode != BLOCKED and not self.whole and len(self.nodes) > 1
+
+    def where(self, chosen: List[str]) -> List[str]:
+        """The flags that keep the job on the `chosen` ones of its nodes."""
+        if self.place == EACH:
+            return [f"--nodes={len(chosen)}", f"--nodelist={fold(chosen)}"]
+        # --nodelist means "at least these", and --nodes would change how Slurm places the job.
+        others = ",".join(filter(None, [self.outside, fold(set(self.nodes) - set(chosen))]))
+        named = [f"--nodelist={fold(chosen)}"] if self.place == IDLE else []
+        return named + ([f"--exclude={others}"] if others else [])
+
+    def request(self, chosen: List[str]) -> List[str]:
+        lane = [f"--{key}={self.lane[key]}" for key in ("partition", "account", "qos", "reservation") if self.lane[key]]
+        return [*lane, *self.where(chosen), f"--time={self.minutes}", *self.flags]

@@ -1,0 +1,58 @@
+"""Find Slurm on a host, whatever its install prefix."""
+
+import glob
+import os
+import re
+import shutil
+from typing import List
+
+from ..command import Json
+from ..node.hardware import read
+
+_PREFIXES = (
+    *("/usr", "/usr/local", "/usr/local/slurm*", "/opt/slurm*", "/opt/slurm*/*"),
+    *("/opt/*/slurm*", "/cm/shared/apps/slurm/current", "/cm/local/apps/slurm/current"),
+)
+
+
+def daemons() -> List[Json]:
+    """The Slurm daemons that run here, with the options that say which node and which file they are for."""
+    found = []
+    for path in glob.glob("/proc/[0-9]*/comm"):
+        # Debian's daemons are called slurmd-wlm and so on.
+        match = re.fullmatch(r"(slurmd|slurmctld)(-wlm)?\n", read(path) or "")
+        if match:
+            argv = (read(path[: -len("comm")] + "cmdline") or "").split("\0")
+            found.append(
+                {"name": match[1], "program": argv[0], "node": _option(argv, "-N"), "conf": _option(argv, "-f")}
+            )
+    return found
+
+
+def _option(argv: List[str], flag: str) -> str:
+    for position, word in enumerate(argv[:-1]):
+        if word.startswith(flag):
+            return word[len(flag) :] or argv[position + 1]
+    return ""
+
+
+def bin_folder(override: str, running: List[Json]) -> str:
+    """The folder that holds scontrol, or nothing."""
+    beside_daemons = [os.path.dirname(os.path.dirname(daemon["program"])) for daemon in running]
+    prefixes = [*filter(os.path.isabs, beside_daemons), *(p for pattern in _PREFIXES for p in glob.glob(pattern))]
+    search = os.pathsep.join([os.environ.get("PATH", ""), *(f"{prefix}/bin" for prefix in prefixes)])
+    return os.path.dirname(shutil.which("scontrol", path=override or search) or "")
+
+
+def slurm_conf(folder: str, running: List[Json]) -> str:
+    """The file that this host's daemons read, or nothing."""
+    prefix = os.path.dirname(folder)
+    candidates = [
+        *(daemon["conf"] for daemon in running),
+        os.environ.get("SLURM_CONF", ""),
+        # A configless slurmd uses this copy even when an old local file is still there.
+        "/run/slurm/conf/slurm.conf" if any(daemon["name"] == "slurmd" for daemon in running) else "",
+        f"{prefix}/etc/slurm.conf" if prefix else "",
+        *(f"{etc}/slurm.conf" for etc in ("/etc/slurm", "/etc/slurm-llnl", "/usr/local/etc", "/run/slurm/conf")),
+    ]
+    return next((path for path in candidates if os.path.isfile(path)), "")

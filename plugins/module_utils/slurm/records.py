@@ -1,0 +1,97 @@
+"""Parse what scontrol and sacctmgr print. The text forms are used because 22.05 has no JSON for them."""
+
+import re
+from typing import Dict, List, NamedTuple, Tuple
+
+from ..hostlist import expand, expand_ids
+
+Record = Dict[str, str]
+
+_PAIR = re.compile(r"(?:^|\s)([A-Za-z][\w:/]*)=(\S*)")
+_FREE_TEXT = ("OS=", "Reason=", "Comment=", "Extra=")  # on a node, these run to the end of their line
+_DETAIL = re.compile(r"(?m)^\s+Nodes=(\S+) CPU_IDs=(\S*) Mem=\S* GRES=(\S*)")
+_GRES = re.compile(r"([^:,()]+)((?::(?:\(null\)|[^:,()]+))*)(?:\(([^)]*)\))?")
+_UNSET = ("(null)", "N/A", "(null type)")
+
+
+class Gres(NamedTuple):
+    name: str
+    type: str
+    number: int
+    indexes: List[int]  # of the GPUs that an allocation is on
+
+
+class Placement(NamedTuple):
+    cpus: List[int]  # Slurm's own numbering: socket by socket, the threads of a core together
+    gres: List[Gres]
+
+    def indexes(self, name: str = "gpu") -> List[int]:
+        return sorted(index for gres in self.gres if gres.name == name for index in gres.indexes)
+
+
+def pairs(text: str) -> Record:
+    """The first value of each key wins, so that free text further on cannot replace a real one."""
+    return {key: "" if value in _UNSET else value for key, value in reversed(_PAIR.findall(text))}
+
+
+def one_per_line(text: str, key: str) -> Dict[str, Record]:
+    return {record[key]: record for record in map(pairs, text.splitlines()) if key in record}
+
+
+def nodes(text: str) -> Dict[str, Record]:
+    found = {}
+    for block in re.split(r"(?m)^NodeName=", text)[1:]:
+        lines = [line.strip() for line in ("NodeName=" + block).splitlines()]
+        record = pairs(" ".join(line for line in lines if not line.startswith(_FREE_TEXT)))
+        record.update(line.split("=", 1) for line in reversed(lines) if line.startswith(_FREE_TEXT))
+        record["Reason"] = re.sub(r" \[[^\[\]]*@[^\[\]]*\]$", "", record.get("Reason", ""))
+        found[record["NodeName"]] = record
+    return found
+
+
+def states(node: Record) -> List[str]:
+    return node["State"].replace("*", "+NOT_RESPONDING").split("+")
+
+
+def settings(text: str) -> Record:
+    lines = (line.partition(" = ") for line in text.splitlines())
+    return {key.strip(): "" if value.strip() in _UNSET else value.strip() for key, equals, value in lines if equals}
+
+
+def table(text: str, columns: Tuple[str, ...]) -> List[Record]:
+    return [dict(zip(columns, line.split("|"))) for line in text.splitlines() if line]  # noqa: B905 (Python 3.6)
+
+
+def count(text: str) -> int:
+    """A count as Slurm prints it, with K, M and so on for powers of 1024."""
+    power = "KMGTP".find(text[-1].upper()) + 1
+    return int(float(text[:-1]) * 1024**power) if power else int(text)
+
+
+def tres(text: str) -> Dict[str, int]:
+    """cpu=4,gres/gpu=2"""
+    return {name: count(value) for name, _, value in (item.rpartition("=") for item in text.split(",")) if name}
+
+
+def gres(text: str) -> List[Gres]:
+    """gpu:a100:4(S:0-1), gpu:2(IDX:0-1), or from 23.02 on mps:25(25/100,0/100)."""
+    found = []
+    for name, tail, detail in _GRES.findall(text):
+        fields = [field for field in tail.split(":")[1:] if field not in ("(null)", "no_consume")]
+        number = count(fields.pop()) if fields and re.fullmatch(r"\d+[KMGTP]?", fields[-1]) else 1
+        if re.fullmatch(r"IDX:[\d,-]+", detail):
+            indexes = expand_ids(detail[4:])
+        else:
+            shares = re.findall(r"(\d+)/\d+", detail)
+            indexes = [index for index, share in enumerate(shares) if int(share)]
+        found.append(Gres(name, fields[0] if fields else "", number, indexes))
+    return found
+
+
+def placements(job: str) -> Dict[str, Placement]:
+    """What `scontrol -d show job` says that a running job has on each node."""
+    return {
+        node: Placement(expand_ids(cpus), gres(held))
+        for names, cpus, held in _DETAIL.findall(job)
+        for node in expand(names)
+    }

@@ -1,0 +1,66 @@
+"""What the running controller and the accounting database say about the whole cluster."""
+
+import grp
+import os
+
+from .. import journal
+from ..command import ClusterError, Json
+from . import conf, records
+from .client import Client
+
+ASSOCIATION_COLUMNS = (
+    *("Account", "User", "Partition", "ParentName", "QOS", "DefaultQOS"),
+    *("GrpTRES", "MaxTRES", "MaxTRESPerNode"),
+)
+QOS_COLUMNS = (
+    *("Name", "Preempt", "PreemptMode", "Flags", "MinTRES"),
+    *("GrpTRES", "MaxTRES", "MaxTRESPerNode", "MaxTRESPU", "MaxTRESPA"),
+)
+USER_COLUMNS = ("User", "DefaultAccount", "AdminLevel")
+
+
+def collect(client: Client, queue: bool = False) -> Json:
+    if " is UP" not in client.run("scontrol", "ping", timeout=15).out:
+        raise ClusterError("the Slurm controller does not answer `scontrol ping`")
+    config = conf.without_secrets(client.run("scontrol", "show", "config").checked())
+    settings = records.settings(config)
+    user = client.user
+    view: Json = {
+        "user": user.pw_name,
+        "groups": sorted(_group(gid) for gid in os.getgrouplist(user.pw_name, user.pw_gid)),
+        "config": config,
+        "nodes": client.run("scontrol", "--all", "show", "node").checked(),
+        "partitions": client.run("scontrol", "--all", "--oneliner", "show", "partition").checked(),
+        "reservations": client.run("scontrol", "--oneliner", "show", "reservation").checked(),
+        "jobs_waiting": bool(client.run("squeue", "--all", "-h", "--states=PENDING", "-o", "%i").out)
+        if queue
+        else False,
+        "leftovers": [{**dead.header, "steps": dead.steps} for dead in journal.of_dead_runs(settings["ClusterName"])],
+    }
+    if "slurmdbd" in settings.get("AccountingStorageType", ""):
+        view["accounting"] = _accounting(client, settings["ClusterName"])
+    return view
+
+
+def _group(gid: int) -> str:
+    try:
+        return grp.getgrgid(gid).gr_name
+    except KeyError:
+        return str(gid)
+
+
+def _accounting(client: Client, cluster: str) -> Json:
+    def show(columns: "tuple[str, ...]", *what: str) -> str:
+        return client.run("sacctmgr", "-nP", "show", *what, f"format={','.join(columns)}", timeout=120).checked()
+
+    user = client.user.pw_name
+    try:
+        return {
+            # Without WOPLimits, what an association inherits looks like its own.
+            "associations": show(ASSOCIATION_COLUMNS, "assoc", f"cluster={cluster}", "WOPLimits"),
+            "own": show(ASSOCIATION_COLUMNS, "assoc", f"cluster={cluster}", f"user={user}"),
+            "qos": show(QOS_COLUMNS, "qos"),
+            "user": show(USER_COLUMNS, "user", user),
+        }
+    except ClusterError as error:
+        return {"error": str(error)}

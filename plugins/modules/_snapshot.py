@@ -1,0 +1,44 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE)
+
+DOCUMENTATION = r"""
+module: _snapshot
+short_description: Read a host's GPUs, CPUs and Slurm files (internal)
+description:
+  - The collector behind the roles of this collection. It changes nothing, and runs on Python 3.6 or later.
+  - It is not meant for use in playbooks.
+author: The clusterproof maintainers
+options:
+  slurm_bin:
+    description: The folder that holds C(scontrol), when it cannot be found.
+    type: str
+    default: ""
+"""
+
+EXAMPLES = r"""
+- name: Use it through the role
+  ansible.builtin.import_role:
+    name: clusterproof.hpc.validate
+"""
+
+RETURN = r"""
+snapshot:
+  description: The snapshot, as JSON text.
+  returned: success
+  type: str
+"""
+
+import json
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.node.snapshot import collect
+
+
+def main() -> None:
+    module = AnsibleModule({"slurm_bin": {"type": "str", "default": ""}}, supports_check_mode=True)
+    module.exit_json(changed=False, snapshot=json.dumps(collect(module.params["slurm_bin"])))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""Suite `load`: GPUs stay exclusive while jobs contend for them."""
+
+from collections.abc import Iterator
+
+from ...module_utils.hostlist import expand, fold
+from ..finding import NODES, Finding, failed, passed, skipped, some, untested
+from ..model.observation import Observation, opened
+from ..model.run import Run
+from .check import check
+from .gpu_jobs import BROKEN_NODE, TRY_DEVICES, given, visible, why_open
+
+LEAKING = (*BROKEN_NODE, "gpu.isolation", "gpu.opened")
+
+
+def _jobs(run: Run) -> list[Observation]:
+    return [job for job in run.ran("load") if job.granted and all(job.tasks(node) for node in job.placements)]
+
+
+def _side_by_side(jobs: list[Observation]) -> Iterator[tuple[Observation, Observation]]:
+    """A job surely held its GPUs from when salloc returned until its step did. One clock timed them all."""
+    running: list[Observation] = []
+    for job in sorted(jobs, key=lambda job: job.started):
+        running = [other for other in running if other.ended > job.started]
+        yield from ((other, job) for other in running)
+        running.append(job)
+
+
+@check("load.count", jobs=True, follows=(*LEAKING, "gpu.environment"))
+def count(run: Run) -> Iterator[Finding]:
+    """Under contention, each job has exactly the GPUs that it asked for, summed over its nodes.
+
+    That holds both for the devices that it can open and for CUDA_VISIBLE_DEVICES.
+    """
+    for job in _jobs(run):
+        nodes = [run.cluster.nodes[name] for name in job.placements]
+        total, asked = sum(given(node, job)[0] for node in nodes), job.expect["gpus"]
+        reproduce = job.reproduce(nodes[0].name, TRY_DEVICES)
+        if total < asked or (total > asked and not run.cluster.whole_nodes(job.fields["Partition"])):
+            evidence = [f"job {job.id} asked for {some(asked, 'GPU')} and was given {total}"]
+            summary = "under load, a job is not given the GPUs that it asked for"
+            yield failed(summary, job.placements, evidence=evidence, fix="See slurmctld's log.", reproduce=reproduce)
+            continue
+        for node in nodes:
+            task, number = job.tasks(node.name)[0], given(node, job)[0]
+            listed = visible(node, task)
+            if len(opened(task)) == number and (listed is None or len(listed[1]) == number):
+                yield passed("under load, each job has exactly its GPUs", [node.name])
+                continue
+            cause, lines, fix = why_open(node)
+            shown = f", with {listed[0]}={','.join(listed[1])}" if listed else ""
+            evidence = [f"job {job.id} was given {number} on {node.name} and opened {len(opened(task))}{shown}", *lines]
+            summary = f"under load, a job sees other GPUs than it was given{cause}"
+            yield failed(summary, [node.name], evidence=evidence, fix=fix, reproduce=reproduce)
+
+
+@check("load.exclusive", jobs=True, follows=(*LEAKING, "load.count"))
+def exclusive(run: Run) -> Iterator[Finding]:
+    """No physical GPU is held by two jobs at the same time.
+
+    A GPU is known by its node and device file, because indexes are renumbered in each job. Times are the submit host's.
+    """
+    for first, second in _side_by_side(_jobs(run)):
+        for node in first.placements.keys() & second.placements.keys():
+            both = set(opened(first.tasks(node)[0])) & set(opened(second.tasks(node)[0]))
+            if both:
+                seconds = min(first.ended, second.ended) - second.started
+                yield failed(
+                    "two jobs held the same GPU at the same time",
+                    [node],
+                    evidence=[f"jobs {first.id} and {second.id} both had {fold(both)} on {node} for {seconds:.1f} s"],
+                    fix=f"Check that gres.conf on {NODES} names each device once, and that devices are constrained.",
+                )
+            else:
+                yield passed("jobs side by side never share a GPU", [node])
+
+
+@check("load.contention", jobs=True)
+def contention(run: Run) -> Iterator[Finding]:
+    """The load was real: some jobs ran side by side, and some waited in Slurm's queue for others to end."""
+    jobs = _jobs(run)
+    if not jobs:
+        return
+    overlaps = sum(1 for _ in _side_by_side(jobs))
+    waited = [job for job in jobs if job.queued and any(job.submitted < other.ended <= job.started for other in jobs)]
+    evidence = [
+        f"of {some(len(jobs), 'job')}, {len(waited)} waited for others, and {some(overlaps, 'pair')} ran side by side"
+    ]
+    if waited and overlaps:
+        yield passed("jobs overlapped and queued", jobs[0].nodes, evidence)
+    elif waited and not jobs[0].expect["can_overlap"]:
+        yield skipped("jobs queued, but there is room for only one at a time", jobs[0].nodes)
+    else:
+        summary = f"no job {'waited in the queue' if overlaps else 'ran beside another'}, so the load proved little"
+        yield untested(summary, evidence=evidence, fix="Run again, or raise validate_load_rounds.")
+
+
+@check("load.released", jobs=True)
+def released(run: Run) -> Iterator[Finding]:
+    """Afterwards, no job of the run still holds a GPU. Jobs get two minutes for their epilog."""
+    stuck = [job for job in run.observed.get("lingering", ()) if job["batch"] == "load"]
+    for job in stuck:
+        evidence = [f"job {job['id']} is still {job['state']}"]
+        fix = f"Look on {NODES} for an epilog that hangs, or a process that cannot be killed."
+        yield failed("a job that has ended still holds its GPUs", expand(job["nodes"]), evidence=evidence, fix=fix)
+    if _jobs(run) and not stuck and not run.observed.get("problems"):
+        yield passed("every GPU was given back", _jobs(run)[0].nodes)

@@ -1,0 +1,70 @@
+"""Whether Slurm can use each GPU node at all."""
+
+import re
+from collections.abc import Iterator
+
+from ..finding import NODES, Finding, failed, passed, untested
+from ..model.node import Node
+from ..model.run import Run
+from .check import check, each_node
+
+
+@check("node.usable", follows=("gpu.count", "gpu.devices", "binding.cores"))
+@each_node
+def usable(run: Run, node: Node) -> Iterator[Finding]:
+    """The node is registered, answers, and is open to jobs.
+
+    A node that Slurm itself took out for its GRES fails. One that is drained, down, reserved or powered off for any
+    other reason is untested, and counts against coverage.
+    """
+    access, reason = run.access[node.name], node.record["Reason"]
+    if access.way == "closed" and (
+        "INVALID_REG" in node.states or re.match(r"(?i)gres/|invalid gres|failed to merge", reason)
+    ):
+        yield failed(
+            f"Slurm took the node out: {reason or 'its registration is invalid'}",
+            evidence=[f"{node.name}: State={node.record['State']} Gres={node.record['Gres']}"],
+            fix=f"Run `slurmd -G` on {NODES} and correct what it reports. Restart slurmd, then resume the node.",
+        )
+    elif access.way == "closed":
+        yield untested(access.why, fix=access.fix)
+    else:
+        yield passed("the node is registered and usable")
+
+
+@check("node.partition")
+@each_node
+def partition(run: Run, node: Node) -> Iterator[Finding]:
+    """The node is in a partition that runs jobs, and the run has a way into it that preempts nobody.
+
+    Even a refused request can preempt a running job, so the run uses only a partition and QOS that outrank nothing on
+    the node, or a reservation of idle nodes. With neither, it submits nothing there.
+    """
+    states = {name: run.cluster.partitions.get(name, {}).get("State", "UP") for name in node.partitions}
+    access = run.access[node.name]
+    if "UP" not in states.values():
+        yield failed(
+            "the node is in no partition that can run jobs",
+            evidence=[f"partition {name} is {state}" for name, state in states.items()]
+            or [f"{node.name} has no Partitions="],
+            fix=f"Add {NODES} to a partition's Nodes= in slurm.conf, or set the partition's State=UP.",
+        )
+    elif access.way == "barred" and run.settings.level != "read-only":
+        yield untested(access.why, fix=access.fix)
+    else:
+        yield passed("the node is in a partition that can run jobs")
+
+
+@check("node.readable")
+@each_node
+def readable(run: Run, node: Node) -> Iterator[Finding]:
+    """The node's hardware and Slurm files were read, over Ansible's connection or else from inside a job."""
+    if not node.snapshot:
+        # Otherwise whatever kept the job away has been reported.
+        if run.settings.level == "read-only":
+            yield untested("the node's hardware was not read", fix="Add the node to the inventory, or use level jobs.")
+    elif unreadable := node.snapshot["slurm"]["unreadable"]:
+        evidence = [f"{path}: {error}" for path, error in unreadable.items()]
+        yield untested("Slurm's files on the node cannot be read", evidence=evidence, fix="Add --become.")
+    elif not node.files:
+        yield untested("slurm.conf was not found on the node", fix="Set SLURM_CONF in the play's environment.")

@@ -1,0 +1,135 @@
+"""Whether the run itself got to see everything. These findings make a verdict `incomplete`."""
+
+from collections.abc import Iterator
+
+from ...module_utils.hostlist import expand
+from ...module_utils.slurm.job import LOST, REJECTED
+from ..finding import NODES, Finding, failed, untested
+from ..model.observation import Observation
+from ..model.run import Run
+from .check import check
+
+
+@check("run.hosts")
+def hosts(run: Run) -> Iterator[Finding]:
+    """Ansible read every host of the play.
+
+    A host that cannot be reached does not stop the others, and its node still gets the job checks.
+    """
+    for host, snapshot in run.snapshots.items():
+        if "error" in snapshot:
+            evidence = [f"{host}: {snapshot['detail']}"] if snapshot.get("detail") else []
+            yield untested(
+                snapshot["error"], [run.node_on[host] or host], evidence=evidence, fix=snapshot.get("fix", "")
+            )
+
+
+@check("run.slurm")
+def slurm(run: Run) -> Iterator[Finding]:
+    """Some host has Slurm's commands, the controller answers them, and the run's scope holds a GPU node."""
+    if run.cluster.error:
+        yield untested(
+            f"Slurm cannot be used from {run.cluster.submit_host}: {run.cluster.error}",
+            fix="Start slurmctld if it is down. validate_submit_host and validate_slurm_bin say where to submit from.",
+        )
+    elif not run.cluster.name:
+        fix = (
+            "Add the controller or a login host to the inventory, or set validate_slurm_bin to the folder of scontrol."
+        )
+        yield untested("Slurm's commands were not found on any host that could be reached", fix=fix)
+    elif not run.nodes:
+        evidence = [f"{len(run.scope)} of the cluster's {len(run.cluster.nodes)} nodes are in scope"]
+        yield untested(
+            "no node in scope has a GPU",
+            evidence=evidence,
+            fix="Check --limit, validate_nodes and Gres= in slurm.conf.",
+        )
+    elif run.settings.level != "read-only" and "planned" not in run.observed:
+        yield untested("the run ended before its jobs did")
+
+
+@check("run.jobs", jobs=True, follows=("gpu.count", "gpu.devices", "binding.cores"))
+def jobs(run: Run) -> Iterator[Finding]:
+    """Every job that was planned got its turn and reported back.
+
+    Slurm's pending reason tells a busy cluster from a broken one. A job that only waited is an `error`, and counts
+    against coverage. A request that the node's own GRES should satisfy, but which Slurm calls impossible, is a failure.
+    """
+    for problem in run.observed.get("problems", ()):
+        yield untested(f"{problem['what']} could not be completed: {problem['error']}", problem["nodes"])
+    for job in run.jobs:
+        # These are meant not to run, or have a check of their own for a refusal.
+        if job.name in ("held", "over", "extra") and job.suite != "site" and job.outcome not in (REJECTED, LOST):
+            continue
+        if job.granted:
+            yield from _silent_tasks(job)
+        elif (
+            not (job.expect.get("judged") and job.impossible)
+            and not job.expect.get("optional")
+            and "reason" not in job.expect
+        ):
+            yield not_run(run, job)
+
+
+def not_run(run: Run, job: Observation) -> Finding:
+    # A case that is run once for a class of nodes leaves all of them unproven.
+    nodes = expand(job.expect["stands_for"]) if "stands_for" in job.expect else job.nodes
+    evidence = [f"{f'job {job.id}' if job.id else 'request'}: {job.request}"]
+    if job.impossible:
+        fix = f"Compare `scontrol show node {NODES}` with the partition's limits and with gres.conf."
+        summary = f"Slurm refuses a job that the node's resources should satisfy: {job.reason}"
+        return failed(summary, job.nodes, evidence=evidence, fix=fix, reproduce=job.reproduce(job.nodes[0]))
+    if job.outcome == REJECTED:
+        fix = (
+            "Give it what it wants with validate_account, validate_qos, validate_partition or validate_submit_options."
+        )
+        return untested(f"Slurm refused the job: {job.reason}", nodes, evidence=evidence, fix=fix)
+    if job.outcome == LOST:
+        return untested(
+            f"a job could not be used: {job.reason.replace(job.id or NODES, 'N')}", nodes, evidence=evidence
+        )
+    evidence = [f"{evidence[0]} ({job.reason or 'no reason given'})"]
+    fix = "Run again later, raise validate_deadline, or accept this with validate_min_coverage."
+    if "Priority" in job.reason:
+        fix = (
+            "Other jobs wait ahead. At level changes the run reserves idle nodes; or name one in validate_reservation."
+        )
+        return untested(
+            f"jobs did not reach the front of the queue in {run.settings.deadline} s", nodes, evidence=evidence, fix=fix
+        )
+    if (
+        job.queued
+        and not job.reason.startswith(("Resources", "ReqNodeNotAvail", "Nodes required", "Reservation", "other jobs"))
+        and job.reason
+    ):
+        return untested(f"jobs were kept waiting by {job.reason}", nodes, evidence=evidence, fix=fix)
+    return untested(
+        f"the node was busy, and jobs did not start in {run.settings.deadline} s", nodes, evidence=evidence, fix=fix
+    )
+
+
+def _silent_tasks(job: Observation) -> Iterator[Finding]:
+    for name, step in job.steps.items():
+        for node in job.placements.keys() & job.nodes:
+            if len(job.tasks(node, name)) < step["each"]:
+                yield untested(
+                    "a job was granted, but its tasks did not report",
+                    [node],
+                    evidence=[f"job {job.id}: {step['error'] or 'srun printed no result'}"],
+                    fix=f"See slurmd's log on {NODES}. The probe needs /bin/sh and Python 3.6 or later there.",
+                )
+
+
+@check("run.leftovers")
+def leftovers(run: Run) -> Iterator[Finding]:
+    """No run has left anything on the cluster.
+
+    Each run writes down a change before it makes it, in ~/.local/state/clusterproof on the submit host, and holds a
+    lock on that record while it lives. `clusterproof cleanup`, or the next run at level `changes`, undoes the rest.
+    """
+    fix = "Run `clusterproof cleanup` with this inventory."
+    for dead in run.cluster.leftovers:
+        evidence = [step["what"] for step in dead["steps"]]
+        yield failed(f"the killed run {dead['run']} has not been cleaned up", evidence=evidence, fix=fix, status="warn")
+    if run.observed.get("left"):
+        yield untested("this run could not undo all of its changes", evidence=run.observed["left"], fix=fix)

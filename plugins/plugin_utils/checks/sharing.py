@@ -1,0 +1,124 @@
+"""Suite `sharing`: MPS and shard shares of one GPU."""
+
+from collections.abc import Iterator
+
+from ...module_utils.hostlist import fold, fold_ids
+from ..finding import NODES, Finding, failed, passed, skipped, some, untested
+from ..model.node import Node
+from ..model.observation import Observation, opened
+from ..model.run import Run
+from .check import check, each_node
+from .gpu_jobs import BROKEN_NODE, TRY_DEVICES, why_open
+
+PERCENTAGE = "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
+SM_ROUNDING = 2  # the driver hands out multiprocessors in pairs
+
+
+@check("sharing.share", jobs=True, follows=(*BROKEN_NODE, "gpu.isolation", "gpu.opened"))
+@each_node
+def share(run: Run, node: Node) -> Iterator[Finding]:
+    """A job with a share can open one GPU, and under MPS is told the right percentage of it.
+
+    The percentage is the share over that GPU's Count. Shards promise no isolation on the GPU, and none is claimed.
+    """
+    for job in run.ran_on(node, "sharing", "share"):
+        kind, right = job.expect["kind"], job.expect["percentages"]
+        for task in job.tasks(node.name):
+            percentage = task["env"].get(PERCENTAGE, "(unset)")
+            if len(opened(task)) != 1:
+                cause, lines, fix = why_open(node)
+                evidence = [f"job {job.id} on {node.name} opened {fold(opened(task)) or 'nothing'}", *lines]
+                summary = f"a job with a share of gres/{kind} can open {some(len(opened(task)), 'GPU')}{cause}"
+                yield failed(summary, evidence=evidence, fix=fix, reproduce=job.reproduce(node.name, TRY_DEVICES))
+            elif kind == "mps" and percentage not in map(str, right):
+                yield failed(
+                    f"a job with {fold_ids(right)}% of a GPU is told {percentage}",
+                    evidence=[f"job {job.id} on {node.name} had {PERCENTAGE}={percentage}"],
+                    fix=f"Check the mps Count in gres.conf on {NODES}, and any TaskProlog that sets {PERCENTAGE}.",
+                    reproduce=job.reproduce(node.name, f"printenv {PERCENTAGE}"),
+                )
+            else:
+                yield passed(
+                    f"a share of gres/{kind} is on one GPU" + (", with the right percentage" if kind == "mps" else "")
+                )
+
+
+@check("sharing.enforced", jobs=True, follows=(*BROKEN_NODE, "gpu.compute", "sharing.share"))
+@each_node
+def enforced(run: Run, node: Node) -> Iterator[Finding]:
+    """An MPS job runs on no more of the GPU's multiprocessors than its share.
+
+    Slurm only sets a variable, and does not start the MPS control daemon that obeys it. Without the daemon a quarter
+    share gets the whole card while everything in Slurm looks right, so the job counts where its kernel really ran.
+    """
+    for job in (job for job in run.ran_on(node, "sharing", "share") if job.expect["kind"] == "mps"):
+        for task in job.tasks(node.name):
+            if "cuda" not in task:
+                yield skipped("simulated GPU" if node.simulated else "MPS can be measured only on NVIDIA cards")
+                continue
+            gpu = (
+                task["cuda"]["gpus"][0]
+                if task["cuda"]["gpus"]
+                else {"error": task["cuda"]["error"] or "CUDA finds no GPU"}
+            )
+            if gpu["error"] or gpu["wrong"]:
+                evidence = [f"job {job.id} on {node.name}: {gpu['error'] or some(gpu['wrong'], 'wrong result')}"]
+                yield failed(
+                    "an MPS job cannot compute", evidence=evidence, fix=f"See the MPS daemon's logs on {NODES}."
+                )
+                continue
+            percent = max(job.expect["percentages"])
+            measured = f"job {job.id} on {node.name} ran on {gpu['sms_used']} of {gpu['sms']} multiprocessors, with MPS {'on' if gpu['mps'] else 'off'}"
+            if gpu["sms_used"] <= gpu["sms"] * percent / 100 + SM_ROUNDING:
+                yield passed("an MPS share is enforced", evidence=[measured])
+            else:
+                cause = "" if gpu["mps"] else ": no MPS control daemon serves it"
+                yield failed(
+                    f"a job with a {percent}% MPS share runs on {100 * gpu['sms_used'] // gpu['sms']}% of the GPU{cause}",
+                    evidence=[measured],
+                    fix=f"Start nvidia-cuda-mps-control for MPS jobs from a Prolog on {NODES}, as Slurm's gres guide describes.",
+                    reproduce=job.reproduce(node.name, "pgrep -af nvidia-cuda-mps"),
+                )
+
+
+def _gpu_of(job: Observation) -> list[int]:
+    return [index for placement in job.placements.values() for index in placement.indexes(job.expect["kind"])]
+
+
+@check("sharing.capacity", jobs=True, follows=BROKEN_NODE)
+def capacity(run: Run) -> Iterator[Finding]:
+    """Shares that fit run together on one GPU, and one more does not.
+
+    On an idle node of each class, one job takes all GPUs but one, and shares then fill that one.
+    """
+    for extra in run.ran("sharing", "extra"):
+        kind = extra.expect["kind"]
+        earlier = [
+            job
+            for job in run.ran("sharing", "others", "fitting")
+            if job.nodes == extra.nodes and job.expect == extra.expect
+        ]
+        if not all(job.granted for job in earlier):
+            continue
+        fitting = [job for job in earlier if job.name == "fitting"]
+        evidence = [
+            f"job {job.id} ({job.request.split('--gres=')[1].split()[0]}) has GPU {fold_ids(_gpu_of(job))}"
+            for job in (*fitting, extra)
+            if job.granted
+        ]
+        fix = f"Check the {kind} Count and File in gres.conf on {NODES}, and the partition's OverSubscribe."
+        if extra.granted and not all(job.id in extra.beside for job in earlier):
+            yield untested("the jobs that filled the GPU ended too early", extra.nodes, evidence=evidence)
+        elif len({tuple(_gpu_of(job)) for job in fitting}) > 1:
+            yield failed(
+                f"gres/{kind} shares use a GPU that another job holds", extra.nodes, evidence=evidence, fix=fix
+            )
+        elif extra.granted:
+            yield failed(f"a full GPU takes one more share of gres/{kind}", extra.nodes, evidence=evidence, fix=fix)
+        elif extra.reason == "Resources" or "nodes are busy" in extra.reason:
+            yield passed(f"gres/{kind} shares fill a GPU, and no more", extra.nodes, evidence)
+        elif extra.queued:
+            summary = f"the share that should not fit waited for {extra.reason or 'its turn'}, which proves nothing"
+            yield untested(
+                summary, extra.nodes, fix="At level changes the run reserves the node, and gets past the queue."
+            )

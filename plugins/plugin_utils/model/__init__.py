@@ -1,0 +1,1 @@
+"""Snapshots and observations, parsed into what planners and checks ask about."""

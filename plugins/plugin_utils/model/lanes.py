@@ -1,0 +1,106 @@
+"""Choose the partition, account and QOS for a node's jobs: one that the user may use, and that preempts nobody."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...module_utils.slurm.records import Record
+from ..settings import Settings
+from .cluster import Cluster
+
+
+@dataclass(frozen=True)
+class Lane:
+    partition: str
+    account: str
+    qos: str
+    reservation: str = ""
+    outranks: str = ""  # whom a job here could preempt; then only a reservation makes it safe
+    verify: bool = False  # whether a submit filter could move a job to where it preempts
+
+
+def choose(cluster: Cluster, settings: Settings, partitions: tuple[str, ...]) -> Lane | None:
+    """The best lane to a node that is in these partitions. It outranks somebody only if all of them do."""
+    preempts = bool(cluster.words("PreemptType") - {"preempt/none"})
+    filtered = bool(cluster.words("JobSubmitPlugins") | cluster.words("CliFilterPlugins"))
+    usable = [name for name in partitions if _may_use(cluster, settings, name)]
+    usable.sort(
+        key=lambda name: (
+            cluster.whole_nodes(name),
+            -_tier(cluster.partitions[name]),
+            cluster.partitions[name]["Default"] != "YES",
+        )
+    )
+    lanes = [
+        Lane(name, account, qos, "", _outranked(cluster, name, qos, partitions), preempts and filtered)
+        for name in usable
+        for account, qos in _identities(cluster, settings, cluster.partitions[name])
+    ]
+    return min(lanes, key=lambda lane: bool(lane.outranks), default=None)
+
+
+def _tier(partition: Record) -> int:
+    return int(partition.get("PriorityTier", "1"))
+
+
+def admits(partition: Record, what: str, names: list[str]) -> bool:
+    allowed, denied = partition.get(f"Allow{what}", "ALL"), partition.get(f"Deny{what}", "")
+    return (allowed == "ALL" or any(name in allowed.split(",") for name in names)) and not any(
+        name in denied.split(",") for name in names if name
+    )
+
+
+def _may_use(cluster: Cluster, settings: Settings, name: str) -> bool:
+    partition = cluster.partitions.get(name)
+    if not partition or partition["State"] != "UP" or settings.partition not in ("", name):
+        return False
+    if settings.partition:
+        return True
+    if partition.get("ReqResv") == "YES" and not settings.reservation:
+        return False
+    if cluster.user == "root":
+        return partition.get("DisableRootJobs") != "YES"
+    return partition.get("RootOnly") != "YES" and admits(partition, "Groups", cluster.groups)
+
+
+def _identities(cluster: Cluster, settings: Settings, partition: Record) -> Iterator[tuple[str, str]]:
+    """The accounts and QOS that the user can name in this partition, defaults first."""
+    accounting = cluster.accounting
+    own = [row for row in accounting.own if row["Partition"] in ("", partition["PartitionName"])]
+    own = [row for row in own if settings.account in ("", row["Account"])]
+    if not own:
+        # Slurm has the last word on a user or an account that the database did not show.
+        yield settings.account, settings.qos
+    for row in sorted(own, key=lambda row: row["Account"] != accounting.user.get("DefaultAccount")):
+        accounts = [row["Account"], *(above["Account"] for above in accounting.lineage(row))]
+        if settings.account or admits(partition, "Accounts", accounts if cluster.version >= (23, 2) else accounts[:1]):
+            allowed = [qos for qos in accounting.allowed_qos(row) or [""] if admits(partition, "Qos", [qos])]
+            for qos in [settings.qos] if settings.qos else allowed:
+                yield row["Account"], qos
+
+
+def _outranked(cluster: Cluster, name: str, qos: str, partitions: tuple[str, ...]) -> str:
+    """No option stops a job from preempting, and even a refused request can: only its rank decides."""
+    partition, kind, mode = cluster.partitions[name], cluster.words("PreemptType"), cluster.words("PreemptMode")
+    if (
+        "gang" in mode
+        and partition.get("OverSubscribe", "").startswith("FORCE")
+        and partition["OverSubscribe"] != "FORCE:1"
+    ):
+        return f"partition {name} suspends running jobs to share their nodes"
+    if "preempt/qos" in kind:
+        found = cluster.accounting.qos.get(qos)
+        if found is None:
+            return "the job's QOS, and so what it may preempt, is not known"
+        if found["Preempt"] or "within" in mode or "within" in found["PreemptMode"].lower():
+            return f"QOS {qos} preempts {found['Preempt'] or 'its own jobs'}"
+    elif kind - {"preempt/none", "preempt/partition_prio"}:
+        return f"the rules of PreemptType={cluster.config['PreemptType']} are not known"
+    # Gang scheduling suspends the jobs of a lower tier, with or without a preemption plugin.
+    if "preempt/partition_prio" in kind or "gang" in mode:
+        for other in partitions:
+            lower = cluster.partitions.get(other)
+            if lower is None:
+                return f"partition {other} is hidden, and may be preemptible"
+            if _tier(lower) < _tier(partition) and (lower.get("PreemptMode") != "OFF" or "gang" in mode):
+                return f"partition {name} preempts partition {other}"
+    return ""

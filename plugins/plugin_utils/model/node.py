@@ -1,0 +1,131 @@
+"""One Slurm node: what the controller says of it, beside its own files and hardware."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+from ...module_utils.command import Json
+from ...module_utils.hostlist import natural
+from ...module_utils.node import hardware
+from ...module_utils.node.hardware import Gpu
+from ...module_utils.slurm import conf, records
+from ...module_utils.slurm.gres import Files
+
+
+def files_of(snapshot: Json) -> Files | None:
+    slurm = snapshot.get("slurm", {})
+    if slurm.get("conf") not in slurm.get("files", ()) or slurm["unreadable"]:
+        return None
+    return _files(slurm["conf"], tuple(slurm["files"].items()))
+
+
+@lru_cache(maxsize=64)
+def _files(path: str, texts: tuple[tuple[str, str], ...]) -> Files:
+    read, folder = conf.reader(dict(texts)), os.path.dirname(path)
+    return Files(*(conf.load(at, read) for at in (path, f"{folder}/gres.conf", f"{folder}/cgroup.conf")))
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    record: records.Record
+    snapshot: Json = field(default_factory=dict)  # over ssh, or else from inside a job
+    expect: Json = field(default_factory=dict)
+
+    @cached_property
+    def states(self) -> set[str]:
+        return set(records.states(self.record))
+
+    @property
+    def sockets(self) -> int:
+        return int(self.record["Sockets"])
+
+    @property
+    def cores(self) -> int:
+        """On each socket."""
+        return int(self.record["CoresPerSocket"])
+
+    @property
+    def threads(self) -> int:
+        return int(self.record["ThreadsPerCore"])
+
+    @property
+    def cpus_per_core(self) -> int:
+        """1 where a site counts cores as CPUs, although they have more threads."""
+        return max(1, int(self.record["CPUTot"]) // (self.sockets * self.cores))
+
+    @property
+    def usable_cores(self) -> int:
+        """On the whole node, less those set aside for the system."""
+        return int(self.record.get("CPUEfctv") or self.record["CPUTot"]) // self.cpus_per_core
+
+    @cached_property
+    def partitions(self) -> tuple[str, ...]:
+        return tuple(filter(None, self.record.get("Partitions", "").split(",")))
+
+    @cached_property
+    def gres(self) -> list[records.Gres]:
+        return records.gres(self.record.get("Gres", ""))
+
+    def count(self, name: str) -> int:
+        return sum(gres.number for gres in self.gres if gres.name == name)
+
+    @property
+    def gpus(self) -> int:
+        return self.count("gpu")
+
+    @property
+    def gpu_types(self) -> list[str]:
+        return sorted({gres.type for gres in self.gres if gres.name == "gpu" and gres.type and gres.number})
+
+    @property
+    def shape(self) -> tuple[object, ...]:
+        """Nodes of one shape can take the same requests."""
+        gres = tuple(sorted((gres.name, gres.type, gres.number) for gres in self.gres))
+        return self.sockets, self.cores, self.threads, self.usable_cores, self.cpus_per_core, gres
+
+    @cached_property
+    def files(self) -> Files | None:
+        return files_of(self.snapshot)
+
+    @cached_property
+    def cards(self) -> list[Gpu]:
+        return hardware.gpus(self.snapshot["hardware"]) if self.snapshot else []
+
+    @cached_property
+    def simulated(self) -> bool:
+        return bool(self.snapshot) and hardware.simulated(self.snapshot["hardware"])
+
+    @cached_property
+    def cards_by_index(self) -> list[Gpu]:
+        """The card behind each of Slurm's GPU indexes, or nothing if that cannot be told."""
+        if not self.files:
+            return []
+        if detect := self.files.autodetect(self.name):
+            # NVML and RSMI report links, by which Slurm sorts the cards into PCI order.
+            by_address = detect != "nvidia"
+            cards = sorted(self.cards, key=lambda card: (card.address if by_address else "", natural(card.device)))
+        else:
+            by_device = {card.device: card for card in self.cards}
+            used, _ = self.files.gpus(self.name)
+            cards = [by_device[path] for device in used for path in device.files if path in by_device]
+        return cards if len(cards) == self.gpus else []
+
+    def cards_at(self, indexes: list[int]) -> list[Gpu]:
+        return [self.cards_by_index[index] for index in indexes if index < len(self.cards_by_index)]
+
+    @cached_property
+    def socket_of_cpu(self) -> dict[int, int]:
+        """Slurm's socket for each of the kernel's CPU ids, or nothing if Slurm's counts are not the hardware's."""
+        cores = hardware.cores(self.snapshot["hardware"]) if self.snapshot else []
+        if len(cores) == self.sockets * self.cores:
+            return {cpu: index // self.cores for index, cpus in enumerate(cores) for cpu in cpus}
+        cpus = [cpu for core in cores for cpu in core]
+        if len(cpus) == self.sockets * self.cores * self.threads:
+            return {cpu: index // (self.cores * self.threads) for index, cpu in enumerate(cpus)}
+        return {}
+
+    def sockets_near(self, card: Gpu) -> frozenset[int]:
+        """By the card's PCI locality. Where the hardware does not say, every socket is as near as any other."""
+        near = {self.socket_of_cpu[cpu] for cpu in card.local_cpus if cpu in self.socket_of_cpu}
+        return frozenset(near or range(self.sockets))

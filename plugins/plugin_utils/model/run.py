@@ -1,0 +1,129 @@
+"""Everything known about one run so far. Planners and checks take this, and nothing else."""
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import cache, cached_property
+
+from ...module_utils.command import Json
+from ...module_utils.hostlist import fold
+from ..settings import Settings, UsageError
+from . import lanes
+from .access import TAG, Access, Way, access
+from .accounting import Limit
+from .cluster import Cluster
+from .lanes import Lane
+from .node import Node
+from .observation import Observation
+
+
+class Run:
+    def __init__(self, header: Json, snapshots: dict[str, Json], view: Json, observed: Json) -> None:
+        self.header = header
+        self.settings = Settings(**header["settings"])
+        self.tag = TAG + header["id"]
+        self.snapshots = snapshots
+        self.cluster = Cluster(view)
+        self.observed = observed
+        self.jobs = [Observation(**job) for job in observed.get("jobs", ())]
+        self.node_on = {host: self.cluster.node_on(host, snapshot) for host, snapshot in snapshots.items()}
+        self._attach_snapshots()
+
+    def _attach_snapshots(self) -> None:
+        nodes = self.cluster.nodes
+        for task in (task for job in self.jobs for step in job.steps.values() for task in step["tasks"]):
+            if "snapshot" in task and task["node"] in nodes:
+                nodes[task["node"]].snapshot = task["snapshot"]
+        for host, name in self.node_on.items():
+            if name and "error" not in self.snapshots[host]:
+                nodes[name].snapshot = self.snapshots[host]
+        # What every host expects is meant for the GPU nodes, in the inventory or not. Anything else is a host's own.
+        expected = [snapshot.get("expect", {}) for snapshot in self.snapshots.values()]
+        common = expected[0] if expected and all(one == expected[0] for one in expected) else None
+        for node in nodes.values():
+            node.expect = common if common and (node.gpus or node.cards) else {}
+        for host, name in self.node_on.items():
+            if name and common is None:
+                nodes[name].expect = self.snapshots[host].get("expect", {})
+
+    def check_names(self) -> None:
+        """Refuse names that this cluster does not have, rather than quietly test something else."""
+        settings, cluster = self.settings, self.cluster
+        for variable, names, known in (
+            ("validate_nodes", settings.nodes, cluster.nodes),
+            ("validate_drained", settings.drained, cluster.nodes),
+            ("validate_partition", [settings.partition], cluster.partitions),
+            ("validate_reservation", [settings.reservation], cluster.reservations),
+        ):
+            if unknown := [name for name in names if name and name not in known]:
+                raise UsageError(f"{variable} names {fold(unknown)}, which cluster {cluster.name} does not have.")
+
+    @cached_property
+    def scope(self) -> list[Node]:
+        """Every node that this run answers for, with or without GPUs."""
+        chosen = set(self.cluster.nodes)
+        in_play = set(filter(None, self.node_on.values()))
+        # An inventory need not list the nodes. But when it does and the play leaves some out, that is meant.
+        left_out = set(self.header["inventory"]) - set(self.snapshots)
+        if self.header["limited"] or (in_play and left_out):
+            chosen &= in_play
+        if self.settings.nodes:
+            chosen &= set(self.settings.nodes)
+        if self.settings.partition:
+            chosen &= self.cluster.members.get(self.settings.partition, set())
+        return [node for name, node in self.cluster.nodes.items() if name in chosen]
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """The nodes in scope that have GPUs according to anybody."""
+
+        def declared(node: Node) -> bool:
+            return bool(
+                node.files and any(item.name == "gpu" and item.number for item in node.files.declared(node.name))
+            )
+
+        return [node for node in self.scope if node.gpus or node.cards or node.expect.get("count") or declared(node)]
+
+    @cached_property
+    def access(self) -> dict[str, Access]:
+        lane = cache(lambda partitions: lanes.choose(self.cluster, self.settings, partitions))
+        return {
+            node.name: access(self.cluster, self.settings, node, lane(node.partitions), self.tag) for node in self.nodes
+        }
+
+    def reached(self, *ways: Way) -> list[Node]:
+        return [node for node in self.nodes if node.gpus and self.access[node.name].way in ways]
+
+    def lane(self, node: Node) -> Lane:
+        lane = self.access[node.name].lane
+        assert lane
+        return lane
+
+    def classes(self, nodes: Iterable[Node], more: Callable[[Node], Hashable] = lambda _: None) -> list[list[Node]]:
+        """Group nodes that can stand in for one another."""
+        found: dict[object, list[Node]] = {}
+        for node in nodes:
+            lane = self.lane(node)
+            found.setdefault((node.shape, lane.partition, lane.account, lane.qos, more(node)), []).append(node)
+        return list(found.values())
+
+    def limits(self, lane: Lane) -> list[Limit]:
+        """The GPU limits that the database sets on our jobs in this lane."""
+        accounting = self.cluster.accounting
+        association = accounting.association(lane.account, self.cluster.user, lane.partition)
+        return accounting.binding(association, lane.qos, self.cluster.partitions[lane.partition].get("QoS", ""))
+
+    def ran(self, suite: str, *names: str) -> list[Observation]:
+        return [job for job in self.jobs if job.suite == suite and (job.name in names or not names)]
+
+    @cached_property
+    def _by_node(self) -> dict[str, list[Observation]]:
+        found: dict[str, list[Observation]] = {}
+        for job in self.jobs:
+            for name in job.placements.keys() & job.nodes:
+                found.setdefault(name, []).append(job)
+        return found
+
+    def ran_on(self, node: Node, suite: str, *names: str) -> list[Observation]:
+        """The jobs that were granted on this node."""
+        return [
+            job for job in self._by_node.get(node.name, ()) if job.suite == suite and (job.name in names or not names)
+        ]

@@ -1,0 +1,1 @@
+"""report.json, and the forms that are rendered from it."""

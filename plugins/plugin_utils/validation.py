@@ -1,0 +1,120 @@
+"""The order of a validation on the submit host: look, plan, run, and write down what happened."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Protocol
+
+from ..module_utils.command import ClusterError, Json
+from . import planner
+from .judge import judge
+from .model.access import handed_over
+from .model.run import Run
+from .store import Store
+from .suites.plan import Plan
+
+MAX_SUBMIT_HOSTS = 5
+
+
+class SubmitHost(Protocol):
+    """Calls module _slurm there, and raises ClusterError if that fails."""
+
+    def __call__(self, action: str, arguments: Json) -> Json: ...
+
+
+def load(store: Store) -> Run:
+    header = store.read("run")
+    return Run(header, store.snapshots(header["hosts"]), store.read("cluster"), store.read("observations"))
+
+
+def submit_hosts(store: Store) -> list[str]:
+    """Hosts to try, best first: those with Slurm's commands that are not compute nodes, which may be about to drain."""
+    header = store.read("run")
+    if header["settings"]["submit_host"]:
+        return [header["settings"]["submit_host"]]
+    slurm = {host: snapshot.get("slurm", {}) for host, snapshot in store.snapshots(header["hosts"]).items()}
+    able = [host for host, found in slurm.items() if found.get("bin")]
+    able.sort(key=lambda host: any(daemon["name"] == "slurmd" for daemon in slurm[host]["daemons"]))
+    # --limit bounds what is tested. The hosts that it leaves out can still submit.
+    return (able or [host for host in header["inventory"] if host not in slurm])[:MAX_SUBMIT_HOSTS]
+
+
+def look(store: Store, host: str, call: SubmitHost) -> bool:
+    """Read the cluster through this host, unless an earlier one already has."""
+    earlier = store.read("cluster")
+    if earlier and "error" not in earlier:
+        return False
+    try:
+        store.write("cluster", _view(store, host, call))
+    except ClusterError as error:
+        store.write("cluster", earlier or {"error": str(error), "host": host})
+        return False
+    return True
+
+
+def _view(store: Store, host: str, call: SubmitHost) -> Json:
+    # Listing the queue is costly, and only a run that may reserve nodes has a use for it.
+    return {**call("view", {"queue": store.read("run")["settings"]["level"] == "changes"}), "host": host}
+
+
+def validate(store: Store, call: SubmitHost, say: Callable[[str], None]) -> None:
+    run = load(store)
+    run.check_names()
+    if run.settings.level == "read-only":
+        say(planner.describe(Plan(run)))
+        return
+    if run.settings.level == "changes" and run.cluster.leftovers:
+        for dead in call("clean", {})["runs"]:
+            say(f"Cleaned up after the killed run {dead['run']}: {'; '.join(dead['problems'] or dead['steps'])}.")
+        store.write("cluster", _view(store, run.cluster.submit_host, call))
+        run = load(store)
+    plan, survey = planner.plan_suites(run), planner.plan_survey(run)
+    say(planner.describe(plan))
+    if survey.size:
+        _carry_out(store, survey, call)
+        plan = planner.plan_suites(load(store))
+    _carry_out(store, plan, call)
+    if run.settings.drain_failed or run.settings.release_passed:
+        _settle(store, call)
+
+
+def _carry_out(store: Store, plan: Plan, call: SubmitHost) -> None:
+    run = plan.run
+    seen: Json = {"notes": [asdict(note) for note in plan.notes], "planned": plan.size}
+    request = {"tag": run.tag, "cluster": run.cluster.name, "changes": plan.changes, "batches": plan.for_runner()}
+    request |= {"deadline": run.settings.deadline, "options": run.settings.submit_options}
+    try:
+        seen |= call("run", request) if plan.size else {}
+    except ClusterError as error:
+        seen["problems"] = [{"what": "the jobs", "error": str(error), "nodes": []}]
+    earlier = store.read("observations")
+    store.write(
+        "observations", earlier | {key: earlier[key] + new if key in earlier else new for key, new in seen.items()}
+    )
+
+
+def _settle(store: Store, call: SubmitHost) -> None:
+    """Drain the nodes that failed and release those that passed, as the admin asked."""
+    run = load(store)
+    findings = judge(run).findings
+    blame: dict[str, str] = {}
+    for finding in (finding for finding in findings if finding.status == "fail" and not finding.caused_by):
+        for node in finding.nodes:
+            blame.setdefault(node, f"clusterproof: {finding.check}")
+    doubts = [finding for finding in findings if finding.status in ("fail", "error")]
+    doubted = {node for finding in doubts for node in finding.nodes}
+    # A doubt about the cluster as a whole holds every node back.
+    sound = run.settings.release_passed and all(finding.nodes for finding in doubts)
+    proven = {node for job in run.jobs for node in job.placements} - doubted
+    reasons = {node.name: node.record["Reason"] for node in run.nodes if handed_over(node, run.settings)}
+    in_scope = {node.name for node in run.nodes} if run.settings.drain_failed else set()
+    request = {
+        "handed_over": reasons,
+        "release": sorted(proven & reasons.keys()) if sound else [],
+        "blame": {node: reason for node, reason in blame.items() if node in in_scope},
+    }
+    observed = store.read("observations")
+    try:
+        observed["settled"] = call("settle", request)
+    except ClusterError as error:
+        observed.setdefault("problems", []).append({"what": "draining and releasing", "error": str(error), "nodes": []})
+    store.write("observations", observed)

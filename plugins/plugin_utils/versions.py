@@ -1,0 +1,22 @@
+"""Where Slurm's versions differ in ways that a check must allow for."""
+
+# Placement defects, measured on 22.05.8, 24.11.5 and 26.05.5. The versions at which they end are SchedMD's dates
+# for the fixes. Each row: cases, symptom, first version with it, first version without.
+_DEFECTS = (
+    (("e04",), "split", (0,), (24, 11, 1)),
+    (("e12",), "refused", (0,), (25, 11)),
+    (("e13", "e14"), "far", (0,), (24, 11)),
+    (("e13", "e14"), "greedy", (23, 2), (25, 11)),
+)
+
+
+def written(version: tuple[int, ...]) -> str:
+    return ".".join(f"{part:02}" if position == 1 else str(part) for position, part in enumerate(version))
+
+
+def known_defect(version: tuple[int, ...], case: str, symptom: str) -> str:
+    """The first version in which the case is sound, if this symptom is exactly a defect of this version."""
+    rows = [row for row in _DEFECTS if case in row[0]]
+    if any(row[1] == symptom and row[2] <= version < row[3] for row in rows):
+        return written(max(row[3] for row in rows))
+    return ""

@@ -1,0 +1,27 @@
+---
+# Each is described in meta/argument_specs.yml.
+validate_suites: [gpu, binding, sharing, limits, load, site]
+validate_level: jobs
+validate_out: ""
+validate_expect: {}
+validate_nodes: []
+validate_min_coverage: 100
+validate_deadline: 300
+validate_submit_host: ""
+validate_slurm_bin: ""
+validate_node_name: ""
+validate_user: ""
+validate_partition: ""
+validate_account: ""
+validate_qos: ""
+validate_reservation: ""
+validate_submit_options: []
+validate_wake: false
+validate_reserve: true
+validate_drained: []
+validate_drain_failed: false
+validate_release_passed: false
+validate_load_gpus: 0
+validate_load_rounds: 1
+validate_site_checks: []
+validate_waivers: []

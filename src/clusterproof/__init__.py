@@ -1,0 +1,1 @@
+"""The `clusterproof` command and its lab."""

@@ -1,0 +1,111 @@
+"""The `clusterproof` command: a thin layer over the collection's playbooks."""
+
+import argparse
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils import settings, store
+
+from . import playbook
+from .lab import cli as lab
+from .lab.host import LabError
+
+EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
+BAD_USAGE = 2
+
+
+def validate(options: argparse.Namespace) -> int:
+    results = store.Store(options.out.expanduser().absolute() if options.out else store.default_folder())
+    variables = {"validate_out": str(results.folder), "validate_suites": options.suite, "validate_level": options.level}
+    variables = {name: value for name, value in variables.items() if value}
+    settings.from_variables(variables)
+    earlier = results.path("run").exists() and results.path("run").read_bytes()
+    code = playbook.run("validate", options, variables)
+    if code == playbook.INTERRUPTED:
+        return code
+    begun = results.path("run").exists() and results.path("run").read_bytes() != earlier
+    if begun and (report := results.read("report")):
+        return EXIT_CODES[report["verdict"]]
+    return EXIT_CODES["incomplete"] if begun and not results.path("refused").exists() else BAD_USAGE
+
+
+def cleanup(options: argparse.Namespace) -> int:
+    code = playbook.run("cleanup", options, {})
+    if code == 0:
+        print("No killed run has anything left on the cluster.")
+    return code if code in (0, playbook.INTERRUPTED) else 1
+
+
+def report(options: argparse.Namespace) -> int:
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils import validation
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import document, terminal
+
+    results = store.Store(options.folder)
+    if not results.read("run"):
+        raise settings.UsageError(f"{options.folder} does not hold a run.")
+    built = document.build(validation.load(results))
+    results.write("report", built)
+    print(terminal.render(built, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+    return EXIT_CODES[built["verdict"]]
+
+
+def explain(options: argparse.Namespace) -> int:
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.checks import CHECKS
+
+    name = "site.command" if options.check.startswith("site.") else options.check
+    if name in CHECKS:
+        print(f"{name}\n\n{CHECKS[name].explanation}")
+    elif name:
+        raise settings.UsageError(f"There is no check {name!r}. `clusterproof explain` lists them.")
+    else:
+        for check in CHECKS.values():
+            print(f"{check.id:20} {check.explanation.splitlines()[0]}")
+    return 0
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="clusterproof",
+        description="Prove with real jobs that a Slurm cluster's GPUs, binding, sharing and limits work.",
+        epilog="Exit codes: 0 pass, 1 fail, 2 bad usage, 3 incomplete.",
+    )
+    top.add_argument("--version", action="version", version=f"clusterproof {version('clusterproof')}")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    one = commands.add_parser("validate", help="validate a cluster")
+    playbook.add_options(one)
+    one.add_argument(
+        "--out", type=Path, metavar="DIR", help="where the results go (default: under ./clusterproof-runs)"
+    )
+    one.add_argument("--suite", action="append", help=f"run only these: {', '.join(settings.SUITES)}")
+    one.add_argument("--level", help=f"what the run may do: {', '.join(settings.LEVELS)} (default: jobs)")
+    one.set_defaults(command=validate)
+
+    one = commands.add_parser("cleanup", help="undo what a killed run left")
+    playbook.add_options(one)
+    one.set_defaults(command=cleanup)
+
+    one = commands.add_parser("report", help="judge and show a saved run again")
+    one.add_argument("folder", type=Path, metavar="DIR")
+    one.set_defaults(command=report)
+
+    one = commands.add_parser("explain", help="say what a check proves, or list them all")
+    one.add_argument("check", nargs="?", default="", metavar="CHECK")
+    one.set_defaults(command=explain)
+
+    lab.add_commands(commands.add_parser("lab", help="real Slurm in containers, to try things on"))
+    return top
+
+
+def main() -> int:
+    options = parser().parse_args()
+    try:
+        return int(options.command(options))
+    except (ClusterError, LabError) as error:
+        print(error, file=sys.stderr)
+        return BAD_USAGE
+    except KeyboardInterrupt:
+        return playbook.INTERRUPTED

@@ -1,0 +1,1 @@
+"""Real Slurm daemons in podman containers, with simulated GPUs."""

@@ -1,0 +1,60 @@
+"""Write a lab's state folder: keys, Slurm's files, the simulated hardware and the inventory."""
+
+import io
+import secrets
+import subprocess
+import tarfile
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from . import hardware, host
+from .shape import Shape
+
+TEMPLATES = Environment(loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True)
+
+
+def write_guest_files(folder: Path, shape: Shape, major: int) -> None:
+    """Fill `folder/guest`, which every container sees as /lab."""
+    guest = folder / "guest"
+    guest.mkdir()
+    cores = shape.sockets * shape.cores
+    context = {
+        "shape": shape,
+        "nodes": f"node[1-{shape.nodes}]",
+        "cgroup": host.cgroup_version(),
+        "major": major,
+        "password": secrets.token_hex(12),
+        "patience": 300,
+        "hwloc_indexes": ",".join(str(cpu) for core in range(cores) for cpu in range(core, shape.cpus, cores)),
+    }
+    for name in ("slurm.conf", "gres.conf", "cgroup.conf", "slurmdbd.conf", "labctl"):
+        _render(guest / name, **context)
+    (guest / "labctl").chmod(0o755)
+    (guest / "munge.key").write_bytes(secrets.token_bytes(128))
+    (guest / "id.pub").write_text(_ssh_key(folder / "id"))
+    (folder / "known_hosts").write_text(f"lab {_ssh_key(guest / 'host_key')}")
+    for node in shape.node_names:
+        _write_tar(guest / f"{node}.tar", hardware.simulate(shape, node))
+
+
+def write_inventory(folder: Path, shape: Shape, addresses: dict[str, str]) -> None:
+    for name in ("ssh_config", "inventory.yml"):
+        _render(folder / name, shape=shape, folder=str(folder), addresses=addresses)
+
+
+def _render(path: Path, **context: object) -> None:
+    path.write_text(TEMPLATES.get_template(f"{path.name}.j2").render(context).rstrip() + "\n")
+
+
+def _ssh_key(path: Path) -> str:
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", path], check=True)
+    return path.with_suffix(".pub").read_text()
+
+
+def _write_tar(path: Path, files: dict[str, str]) -> None:
+    with tarfile.open(path, "w") as tar:
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            tar.addfile(member, io.BytesIO(text.encode()))

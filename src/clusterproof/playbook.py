@@ -1,0 +1,101 @@
+"""Run one of the collection's playbooks through ansible-runner, on this process's own terminal."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from ansible_collections.clusterproof.hpc.plugins.module_utils import command
+from ansible_collections.clusterproof.hpc.plugins.module_utils.command import Json
+
+COLLECTION = Path(command.__file__).parents[2]
+INTERRUPTED = 130
+
+# Passed on to ansible-playbook as they are.
+_VALUES = {
+    ("-e", "--extra-vars"): ("VAR=VALUE", "set a variable, or read @FILE"),
+    ("-l", "--limit"): ("HOSTS", "only these hosts' nodes get jobs or changes"),
+    ("-u", "--user"): ("USER", "connect as this user"),
+    ("-c", "--connection"): ("TYPE", "connection plugin"),
+    ("-f", "--forks"): ("N", "hosts to work on at once"),
+    ("-T", "--timeout"): ("SECONDS", "connection timeout"),
+    ("--private-key",): ("FILE", "ssh key"),
+    ("--ssh-common-args",): ("ARGS", "more arguments for ssh"),
+    ("--become-user",): ("USER", "become this user"),
+    ("--become-method",): ("METHOD", "how to become it"),
+    ("--vault-id",): ("ID", "vault identity"),
+    ("--vault-password-file",): ("FILE", "vault password file"),
+}
+_SWITCHES = {
+    ("-b", "--become"): "use privilege escalation",
+    ("-C", "--check"): "change nothing and submit nothing",
+    ("-k", "--ask-pass"): "ask for the connection password",
+    ("-K", "--ask-become-pass"): "ask for the become password",
+    ("-J", "--ask-vault-pass"): "ask for the vault password",
+}
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-i", "--inventory", action="append", required=True, help="Ansible inventory")
+    group = parser.add_argument_group("Ansible's options")
+    group.add_argument("-v", "--verbose", action="count", default=0, help="show Ansible's own output")
+    for names, (metavar, text) in _VALUES.items():
+        group.add_argument(
+            *names, dest="ansible", action="append", type=f"{names[-1]}={{}}".format, metavar=metavar, help=text
+        )
+    for names, text in _SWITCHES.items():
+        group.add_argument(*names, dest="ansible", action="append_const", const=names[-1], help=text)
+
+
+def run(name: str, options: argparse.Namespace, variables: Json) -> int:
+    """Returns ansible-playbook's exit code."""
+    from ansible_runner.interface import init_command_config  # slow to import, and most commands do not need it
+
+    arguments = [
+        str(COLLECTION / "playbooks" / f"{name}.yml"),
+        *(f"--inventory={source}" for source in options.inventory),
+    ]
+    arguments += [*(options.ansible or []), *["-v"] * options.verbose]
+    arguments += [f"--extra-vars={json.dumps({key: _literal(value) for key, value in variables.items()})}"]
+    # Ctrl-C reaches Ansible directly. Outlive it, rather than kill it halfway through stopping.
+    interrupts: list[int] = []
+    signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
+    sys.stdout.flush()
+    with tempfile.TemporaryDirectory(prefix="clusterproof-") as private:
+        runner = init_command_config(
+            str(Path(sysconfig.get_path("scripts"), "ansible-playbook")),
+            arguments,
+            private_data_dir=private,
+            host_cwd=os.getcwd(),
+            runner_mode="subprocess",
+            input_fd=sys.stdin,
+            output_fd=sys.stdout,
+            error_fd=sys.stderr,
+            suppress_env_files=True,
+            cancel_callback=lambda: False,  # keeps its signal handlers out
+        )
+        # Its own environment would turn host key checking off, and replace the site's callbacks and fact cache.
+        runner.config.env = {**os.environ, **_environment(quiet=not options.verbose)}
+        _, code = runner.run()
+    return INTERRUPTED if interrupts else int(code)
+
+
+def _literal(value: object) -> object:
+    """A folder's name is not a template."""
+    return {"__ansible_unsafe": value} if isinstance(value, str) else value
+
+
+def _environment(quiet: bool) -> dict[str, str]:
+    # A copy installed by ansible-galaxy would otherwise outrank the one that this command belongs to.
+    others = os.environ.get("ANSIBLE_COLLECTIONS_PATH") or "~/.ansible/collections:/usr/share/ansible/collections"
+    return {
+        "ANSIBLE_COLLECTIONS_PATH": f"{COLLECTION.parents[2]}:{others}",
+        "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
+        "ANSIBLE_STDOUT_CALLBACK": "clusterproof.hpc.quiet" if quiet else "default",
+        # ansible-core 2.19 trips this warning of newer cryptography releases on every start.
+        "PYTHONWARNINGS": os.environ.get("PYTHONWARNINGS", "ignore:DSA is deprecated"),
+    }
