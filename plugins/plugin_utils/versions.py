@@ -4,6 +4,7 @@
 # for the fixes. Each row: cases, symptom, first version with it, first version without.
 _DEFECTS = (
     (("e04",), "split", (0,), (24, 11, 1)),
+    (("e09",), "refused", (0,), (24, 11)),  # it takes a second node where it may, and is refused where it may not
     (("e12",), "refused", (0,), (25, 11)),
     (("e13", "e14"), "far", (0,), (24, 11)),
     (("e13", "e14"), "greedy", (23, 2), (25, 11)),

@@ -1,6 +1,7 @@
 """Run a small kernel on each visible NVIDIA GPU, through the driver alone: no toolkit, no compiler."""
 
 import ctypes
+import os
 import uuid
 from ctypes import byref, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import List
@@ -70,6 +71,19 @@ def expected() -> List[int]:
     return [(scale * block + shift) % 2**32 for block in range(BLOCKS)]
 
 
+def multiprocessors() -> int:
+    """Of the whole first card, or 0. An MPS client is told only of its own share, so this process avoids the daemon."""
+    os.environ["CUDA_MPS_PIPE_DIRECTORY"] = os.devnull
+    device = c_int()
+    try:
+        driver = Driver()
+        driver("cuInit", 0)
+        driver("cuDeviceGet", byref(device), 0)
+    except (OSError, DriverError):
+        return 0
+    return driver.attribute(_SM_COUNT, device)
+
+
 def measure() -> Json:
     count = c_int()
     try:
@@ -88,8 +102,6 @@ def _measure(driver: Driver, ordinal: int) -> Json:
         driver("cuDeviceGet", byref(device), ordinal)
         driver("cuDeviceGetUuid", identity, device)
         found["uuid"] = f"GPU-{uuid.UUID(bytes=identity.raw)}"
-        # Read before there is a context: inside one, an MPS client is told only of its own share.
-        found["sms"] = driver.attribute(_SM_COUNT, device)
         driver("cuCtxCreate_v2", byref(context), 0, device)
         found["mps"] = bool(driver.attribute(_MPS_ENABLED, device))
         stored = _launch(driver)

@@ -39,10 +39,10 @@ def observe(options: Json) -> Json:
         "affinity": sorted(os.sched_getaffinity(0)),
     }
     # Imported late: most tasks need neither, and a job may start hundreds of them.
-    if options.get("compute") and not simulated and any(gpu.vendor == "nvidia" for gpu in gpus):
-        from .cuda import measure
+    if options.get("cuda") and not simulated and any(gpu.vendor == "nvidia" for gpu in gpus):
+        from . import cuda
 
-        seen["cuda"] = measure()
+        seen[options["cuda"]] = cuda.measure() if options["cuda"] == "computed" else cuda.multiprocessors()
     if options.get("snapshot"):
         from .snapshot import collect
 

@@ -77,7 +77,7 @@ def _borrow(client: Client, step: Json) -> None:
     names = set(step["reasons"])
     for name, other in _reservations(client).items():
         if "MAINT" in other.get("Flags", "") and names & set(expand(other["Nodes"])):
-            raise ClusterError(f"they are in maintenance reservation {name}, whose jobs would start on them")
+            raise ClusterError(f"the jobs of maintenance reservation {name} would start on a resumed node")
     changed = names - set(still_drained(client, step["reasons"]))
     if changed:
         raise ClusterError(f"the state of {fold(changed)} has changed since the run began")

@@ -47,10 +47,9 @@ class Job(NamedTuple):
         """The flags that keep the job on the `chosen` ones of its nodes."""
         if self.place == EACH:
             return [f"--nodes={len(chosen)}", f"--nodelist={fold(chosen)}"]
-        # --nodelist means "at least these", and --nodes would change how Slurm places the job.
+        # Both --nodes and --nodelist would change how Slurm places the job.
         others = ",".join(filter(None, [self.outside, fold(set(self.nodes) - set(chosen))]))
-        named = [f"--nodelist={fold(chosen)}"] if self.place == IDLE else []
-        return named + ([f"--exclude={others}"] if others else [])
+        return [f"--exclude={others}"] if others else []
 
     def request(self, chosen: List[str]) -> List[str]:
         lane = [f"--{key}={self.lane[key]}" for key in ("partition", "account", "qos", "reservation") if self.lane[key]]

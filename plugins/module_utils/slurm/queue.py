@@ -14,11 +14,13 @@ from .client import Client
 from .job import GRANTED, LOST, REJECTED, WAITING
 
 MAX_QUEUED = 64
-NO_REASON_YET = ("", "None", "Priority")
+# Pending reasons that say only that Slurm has not looked at the job itself.
+NO_REASON_YET = re.compile(r"$|None|Priority|Nodes required for job")
 # What salloc says when only the word "immediate" stands in the way.
 _NOT_NOW = re.compile(
     r"busy|[Ii]mmediate|deferred|not available \(down|violates accounting/QOS policy|try again|reserv"
 )
+_PREAMBLE = re.compile(r"^\w+: (error: )?(Job submit/allocate failed: |Batch job submission failed: )?")
 _JOB_ID = re.compile(r"(?:Pending|Granted) job allocation (\d+)")
 
 
@@ -30,7 +32,7 @@ class Answer(NamedTuple):
 
 
 def message(stderr: str) -> str:
-    lines = (re.sub(r"^\w+: (error: )?", "", line).strip() for line in stderr.splitlines())
+    lines = (_PREAMBLE.sub("", line).strip() for line in stderr.splitlines())
     return "; ".join(line for line in lines if line and not _JOB_ID.search(line))[-500:]
 
 
@@ -75,12 +77,19 @@ class Queue:
             return Answer(GRANTED, found[1]) if process.poll() == 0 else self._lost(found[1], said)
         return Answer(WAITING if _NOT_NOW.search(said) else REJECTED, reason=message(said))
 
+    def glance(self, request: List[str]) -> Answer:
+        """Queue the request just long enough to read its reason. With a --deadline, that would take a scheduling pass."""
+        return self._enqueue([*self._common, *request], lambda _: True)
+
     def wait(self, request: List[str], deadline: int, enough: Callable[[str], bool]) -> Answer:
         """Queue the request until it is granted, or until `enough` says so of its pending reason."""
+        return self._enqueue([*self._queued(deadline), *request], enough)
+
+    def _enqueue(self, request: List[str], enough: Callable[[str], bool]) -> Answer:
         with self._room:
             with self._submitting:
                 self.pause(0)
-                process = self.client.start("salloc", "--no-shell", *self._queued(deadline), *request)
+                process = self.client.start("salloc", "--no-shell", *request)
                 said = self._read_until_known(process)
             found = _JOB_ID.search(said)
             if not found:
@@ -110,7 +119,7 @@ class Queue:
         self.waiting[job] = reason
         try:
             while True:
-                interval = min(0.1 + (time.monotonic() - begun) / 20, 5)
+                interval = min(0.01 + (time.monotonic() - begun) / 4, 5)
                 if ended(interval):
                     return reason
                 self.pause(0)

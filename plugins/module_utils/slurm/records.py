@@ -43,7 +43,7 @@ def nodes(text: str) -> Dict[str, Record]:
     for block in re.split(r"(?m)^NodeName=", text)[1:]:
         lines = [line.strip() for line in ("NodeName=" + block).splitlines()]
         record = pairs(" ".join(line for line in lines if not line.startswith(_FREE_TEXT)))
-        record.update(line.split("=", 1) for line in reversed(lines) if line.startswith(_FREE_TEXT))
+        record.update(line.partition("=")[::2] for line in reversed(lines) if line.startswith(_FREE_TEXT))
         record["Reason"] = re.sub(r" \[[^\[\]]*@[^\[\]]*\]$", "", record.get("Reason", ""))
         found[record["NodeName"]] = record
     return found

@@ -194,8 +194,14 @@ class Runner:
 
     def _allocate(self, job: Job, nodes: List[str], request: List[str]) -> Answer:
         answer = Answer(WAITING, reason="no turn came before the deadline")
-        # Slurm names a limit only to a job that waits. And behind a job of our own, asking at once is always refused.
-        if not job.expect.get("reason") and not self.queue.waiting:
+        if "reason" in job.expect:
+            # Slurm names a limit only to a job that waits.
+            answer = self.queue.glance(request)
+            if answer.outcome != WAITING or not NO_REASON_YET.match(answer.reason):
+                return answer
+            self.queue.release({answer.id})
+        elif not self.queue.waiting:
+            # Behind a job of our own, asking at once is always refused.
             answer = self.queue.now(request)
             if answer.outcome != WAITING or (job.mode == BLOCKED and "nodes are busy" in answer.reason):
                 return answer
@@ -205,7 +211,7 @@ class Runner:
         can_move = job.divisible or (job.place == IDLE and len(job.nodes) > job.take)
 
         def enough(reason: str) -> bool:
-            if job.mode == BLOCKED and reason not in NO_REASON_YET:
+            if job.mode == BLOCKED and not NO_REASON_YET.match(reason):
                 return True
             if can_move and time.monotonic() - begun > min(PATIENCE_BEFORE_SPLIT, self.deadline / 2):
                 return True

@@ -81,11 +81,18 @@ class Session:
         error = changes.make(self.client, record, step)
         if not error:
             return
-        jobs = [job for batch in self.plan["batches"] for sequence in batch["sequences"] for job in sequence]
-        if step["kind"] == "reservation" and not any(job["lane"]["outranks"] for job in jobs):
+        sequences = [sequence for batch in self.plan["batches"] for sequence in batch["sequences"]]
+        lanes = [job["lane"] for sequence in sequences for job in sequence]
+        if step["kind"] == "reservation" and not any(lane["outranks"] for lane in lanes):
             # It was only a way past the queue, and a node may simply have been taken meanwhile.
-            for job in jobs:
-                if job["lane"]["reservation"] == step["name"]:
-                    job["lane"]["reservation"] = ""
+            for lane in lanes:
+                lane["reservation"] = "" if lane["reservation"] == step["name"] else lane["reservation"]
             return
         self.problems.append({"what": step["what"], "error": error, "nodes": list(step.get("reasons", ()))})
+        # The jobs that needed it would only be refused, each with a finding of its own.
+        for sequence in sequences:
+            sequence[:] = [job for job in sequence if not _needs(job["lane"], step)]
+
+
+def _needs(lane: Json, step: Json) -> bool:
+    return lane["reservation"] == step.get("name") or lane["account"] in step.get("accounts", ())

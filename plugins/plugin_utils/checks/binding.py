@@ -167,7 +167,7 @@ def _most_cores(run: Run, job: Observation, nodes: list[Node]) -> int:
 
 
 def _splits_a_task(node: Node, job: Observation) -> bool:
-    size, cards = job.expect["gpus_for_each_task"], node.cards_at(job.placements[node.name].indexes())
+    size, cards = int(job.expect["gpus_for_each_task"]), node.cards_at(job.placements[node.name].indexes())
     if not size or not cards:
         return False
 
@@ -203,7 +203,8 @@ def placement(run: Run) -> Iterator[Finding]:
             }
         for symptom, finding in found.items():
             if fixed_in := known_defect(run.cluster.version, job.name, symptom):
-                fix = f"This is a defect of Slurm {run.cluster.config['SLURM_VERSION']}; {fixed_in} does not have it."
+                version = run.cluster.config["SLURM_VERSION"]
+                fix = f"Case {job.name} is a defect of Slurm {version}; {fixed_in} does not have it."
                 yield replace(finding, status="known", fix=fix)
             else:
                 yield finding

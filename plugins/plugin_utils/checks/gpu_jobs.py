@@ -174,11 +174,11 @@ def compute(run: Run, node: Node) -> Iterator[Finding]:
     """
     jobs = run.ran_on(node, "gpu", "sweep")
     runs = [
-        (job, task["cuda"])
+        (job, task["computed"])
         for job in jobs
         for step in job.steps
         for task in job.tasks(node.name, step)
-        if "cuda" in task
+        if "computed" in task
     ]
     if jobs and node.cards and (node.simulated or node.cards[0].vendor != "nvidia"):
         yield skipped("simulated GPU" if node.simulated else "the computation is written for NVIDIA cards")

@@ -86,7 +86,7 @@ def _over_limit(run: Run, job: Observation) -> Finding:
         return not_run(run, job)
     if job.expect["check"] == "temporary" and "GRES" in job.reason:
         return failed(f"a job over a limit waits for the wrong reason, not {reason}", evidence=evidence, fix=fix)
-    waited = "its turn" if job.reason in NO_REASON_YET or not job.queued else job.reason
+    waited = "its turn" if NO_REASON_YET.match(job.reason) or not job.queued else job.reason
     fix = "At level changes the run reserves idle nodes, which gets it past the queue."
     return untested(
         f"a job over a limit only waited for {waited}, which proves nothing", job.nodes, evidence=evidence, fix=fix

@@ -56,7 +56,7 @@ def jobs(run: Run) -> Iterator[Finding]:
     against coverage. A request that the node's own GRES should satisfy, but which Slurm calls impossible, is a failure.
     """
     for problem in run.observed.get("problems", ()):
-        yield untested(f"{problem['what']} could not be completed: {problem['error']}", problem["nodes"])
+        yield untested(f"{problem['error']} ({problem['what']})", problem["nodes"])
     for job in run.jobs:
         # These are meant not to run, or have a check of their own for a refusal.
         if job.name in ("held", "over", "extra") and job.suite != "site" and job.outcome not in (REJECTED, LOST):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ...module_utils.command import Json
 from ...module_utils.hostlist import fold, fold_ids
 from ..finding import NODES, Finding, failed, passed, skipped, some, untested
 from ..model.node import Node
@@ -52,33 +53,31 @@ def enforced(run: Run, node: Node) -> Iterator[Finding]:
     share gets the whole card while everything in Slurm looks right, so the job counts where its kernel really ran.
     """
     for job in (job for job in run.ran_on(node, "sharing", "share") if job.expect["kind"] == "mps"):
-        for task in job.tasks(node.name):
-            if "cuda" not in task:
-                yield skipped("simulated GPU" if node.simulated else "MPS can be measured only on NVIDIA cards")
-                continue
-            gpu = (
-                task["cuda"]["gpus"][0]
-                if task["cuda"]["gpus"]
-                else {"error": task["cuda"]["error"] or "CUDA finds no GPU"}
-            )
-            if gpu["error"] or gpu["wrong"]:
-                evidence = [f"job {job.id} on {node.name}: {gpu['error'] or some(gpu['wrong'], 'wrong result')}"]
-                yield failed(
-                    "an MPS job cannot compute", evidence=evidence, fix=f"See the MPS daemon's logs on {NODES}."
-                )
-                continue
-            percent = max(job.expect["percentages"])
-            measured = f"job {job.id} on {node.name} ran on {gpu['sms_used']} of {gpu['sms']} multiprocessors, with MPS {'on' if gpu['mps'] else 'off'}"
-            if gpu["sms_used"] <= gpu["sms"] * percent / 100 + SM_ROUNDING:
-                yield passed("an MPS share is enforced", evidence=[measured])
+        for task, card in zip(job.tasks(node.name), job.tasks(node.name, "card"), strict=False):
+            if "computed" in task:
+                yield _measured(node, job, task["computed"], card["multiprocessors"])
             else:
-                cause = "" if gpu["mps"] else ": no MPS control daemon serves it"
-                yield failed(
-                    f"a job with a {percent}% MPS share runs on {100 * gpu['sms_used'] // gpu['sms']}% of the GPU{cause}",
-                    evidence=[measured],
-                    fix=f"Start nvidia-cuda-mps-control for MPS jobs from a Prolog on {NODES}, as Slurm's gres guide describes.",
-                    reproduce=job.reproduce(node.name, "pgrep -af nvidia-cuda-mps"),
-                )
+                yield skipped("simulated GPU" if node.simulated else "MPS can be measured only on NVIDIA cards")
+
+
+def _measured(node: Node, job: Observation, computed: Json, whole: int) -> Finding:
+    gpu: Json = computed["gpus"][0] if computed["gpus"] else {"error": computed["error"] or "CUDA finds no GPU"}
+    if gpu["error"] or gpu["wrong"]:
+        evidence = [f"job {job.id} on {node.name}: {gpu['error'] or some(gpu['wrong'], 'wrong result')}"]
+        return failed("an MPS job cannot compute", evidence=evidence, fix=f"See the MPS daemon's logs on {NODES}.")
+    if not whole:
+        return untested("the number of the GPU's multiprocessors could not be read")
+    percent, used, mps = max(job.expect["percentages"]), gpu["sms_used"], "on" if gpu["mps"] else "off"
+    evidence = [f"job {job.id} on {node.name} ran on {used} of {whole} multiprocessors, with MPS {mps}"]
+    if used <= whole * percent / 100 + SM_ROUNDING:
+        return passed("an MPS share is enforced", evidence=evidence)
+    cause = "" if gpu["mps"] else ": no MPS control daemon serves it"
+    return failed(
+        f"a job with a {percent}% MPS share runs on {100 * used // whole}% of the GPU{cause}",
+        evidence=evidence,
+        fix=f"Start nvidia-cuda-mps-control for MPS jobs from a Prolog on {NODES}, as Slurm's GRES guide describes.",
+        reproduce=job.reproduce(node.name, "pgrep -af nvidia-cuda-mps"),
+    )
 
 
 def _gpu_of(job: Observation) -> list[int]:

@@ -82,7 +82,8 @@ def _details(finding: Json, findings: list[Json]) -> Iterator[str]:
 
 def _minor(findings: list[Json]) -> Iterator[tuple[str, str]]:
     for finding in (finding for finding in findings if finding["status"] in ("waived", "known")):
-        yield finding["status"], f"{_headline(finding)} {finding['fix']}"
+        yield finding["status"], _headline(finding)
+        yield "", finding["fix"]
     skips: dict[str, list[str]] = {}
     for finding in (finding for finding in findings if finding["status"] == "skip"):
         skips.setdefault(finding["summary"], []).append(finding["check"])

@@ -33,7 +33,7 @@ def _locality(node: Node) -> Hashable:
 
 
 def layout_of(node: Node) -> Layout:
-    groups = Counter(map(node.sockets_near, node.cards_by_index)) or Counter([None] * node.gpus)
+    groups = Counter(map(node.sockets_near, node.cards_by_index)) or Counter({frozenset(): node.gpus})
     cores = node.cores - (node.sockets * node.cores - node.usable_cores)
     return Layout(node.gpus, min(groups.values()), len(groups), node.cpus_per_core, max(1, cores))
 

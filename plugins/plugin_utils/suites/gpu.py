@@ -49,9 +49,9 @@ def _part_of_sweep(into: Plan, nodes: list[Node], gpus: int, parts: int) -> Job:
     tasks = max(1, min(gpus, nodes[0].usable_cores // parts)) if into.run.cluster.cons_tres else 1
     # One task for each GPU computes on all of them at the same time, and is the only way to reach each MIG instance.
     split = tasks == gpus > 1
-    steps = [step(compute=not split), step("none", ["--gres=none"])]
+    steps = [step(cuda="" if split else "computed"), step("none", ["--gres=none"])]
     if tasks > 1:
-        steps.append(step("tasks", ["--gpus-per-task=1", "--cpus-per-task=1"], tasks, compute=split))
+        steps.append(step("tasks", ["--gpus-per-task=1", "--cpus-per-task=1"], tasks, cuda="computed" if split else ""))
     flags = [f"--gres=gpu:{gpus}", f"--ntasks-per-node={tasks}", "--cpus-per-task=1"]
     flags += into.memory(nodes[0], parts) if parts > 1 else []
     return into.job(

@@ -1,7 +1,9 @@
 """Prove limits by their effect: a job just over one waits, for the right reason, and a job at it runs."""
 
+from collections.abc import Iterator
+
 from ...module_utils.command import Json
-from ...module_utils.slurm.job import ANY, BLOCKED, Job
+from ...module_utils.slurm.job import ALLOCATE, ANY, BLOCKED, Job
 from ..finding import skipped, untested
 from ..model.accounting import Limit
 from ..model.lanes import admits
@@ -57,33 +59,30 @@ def _request(into: Plan, pool: list[Node], limit: Limit, amount: int, name: str,
 
 
 def _own_limits(into: Plan, pools: list[list[Node]]) -> None:
-    """Of several limits on one TRES only the tightest can be seen to bind."""
-    proved: set[Limit] = set()
-    binding = {limit for pool in pools for limit in into.run.limits(into.run.lane(pool[0]))}
+    tried: dict[Limit, Job | None] = {}
     for pool in pools:
         limits = into.run.limits(into.run.lane(pool[0]))
-        for limit in (limit for limit in limits if limit not in proved):
-            same = [other for other in limits if other.tres in (limit.tres, limit.tres.partition(":")[0])]
-            hidden = any(
-                other.value < limit.value
-                and (other.kind != "MaxTRESPerNode" or other.value < _capacity(pool[0], limit.tres))
-                for other in same
-            )
-            # A group limit may also be used up by other people's jobs.
-            reasons = [
-                other.reason
-                for other in limits
-                if other.value <= limit.value or other.kind not in ("MaxTRES", "MaxTRESPerNode")
-            ]
-            expect = {"check": "own", "limit": str(limit), "reason": limit.reason, "also": reasons}
-            over = None if hidden else _request(into, pool, limit, limit.value + 1, "over", mode=BLOCKED, expect=expect)
-            if over:
-                proved.add(limit)
-                into.add(Phase.QUEUED, [over])
-    if not binding:
+        for limit in (limit for limit in limits if not tried.get(limit)):
+            tried[limit] = _over_own_limit(into, pool, limit, limits)
+    # One at a time: a job that Slurm has set aside hides the reasons of those behind it.
+    into.add(Phase.PROMPT, [job for job in tried.values() if job])
+    if not tried:
         into.note("limits.own", skipped(f"no GPU limit binds {into.run.cluster.user}"))
-    for limit in sorted(binding - proved, key=str):
+    for limit in (limit for limit, job in tried.items() if not job):
         into.note("limits.own", skipped(f"no job on these nodes can exceed only {limit}"))
+
+
+def _over_own_limit(into: Plan, pool: list[Node], limit: Limit, limits: list[Limit]) -> Job | None:
+    """Of several limits on one TRES, only the tightest can be seen to bind."""
+    for other in (other for other in limits if other.tres in (limit.tres, limit.tres.partition(":")[0])):
+        if other.value < limit.value and (
+            other.kind != "MaxTRESPerNode" or other.value < _capacity(pool[0], limit.tres)
+        ):
+            return None
+    # A limit on a total may be used up by other jobs, whatever its value.
+    also = [other.reason for other in limits if other.value <= limit.value or "PerJob" not in other.reason]
+    expect = {"check": "own", "limit": str(limit), "reason": limit.reason, "also": also}
+    return _request(into, pool, limit, limit.value + 1, "over", mode=BLOCKED, expect=expect)
 
 
 def _amounts(into: Plan, pool: list[Node]) -> dict[str, tuple[int, int, int]]:
@@ -113,47 +112,42 @@ def _temporary_limits(into: Plan, pool: list[Node]) -> None:
         return
     pool = pool[:1] if partition["MaxNodes"] == "1" else pool
     amounts = _amounts(into, pool)
-    overridden = {(limit.kind, limit.tres) for limit in run.cluster.accounting.qos_limits("", partition.get("QoS", ""))}
+    for limit in run.cluster.accounting.qos_limits("", partition.get("QoS", "")):
+        for tres in [tres for tres in amounts if limit.tres in (tres, tres.partition(":")[0])]:
+            del amounts[tres]
+            into.note("limits.temporary", skipped(f"the QOS of partition {lane.partition} has its own limit on {tres}"))
     scratch = _Scratch(run.tag)
-    at_limit = []
-    for number, (holder, kind) in enumerate(SCOPES):
-        for tres, (nodes, at, over) in amounts.items():
-            if any(other == tres or other == tres.partition(":")[0] for _, other in overridden):
-                into.note(
-                    "limits.temporary", skipped(f"the QOS of partition {lane.partition} sets its own limit on {tres}")
-                )
-                continue
-            limit, identity = scratch.limit(f"{number}{'t' if ':' in tres else ''}", holder, kind, tres, nodes * at)
-            gres = tres.removeprefix("gres/")
-            label = (
-                f"{kind} {tres}={limit.value} on {'a QOS with DenyOnLimit' if holder == 'deny' else _HOLDERS[holder]}"
-            )
-            expect = {"check": "temporary", "limit": label}
-            if at:
-                job = into.job(
-                    "limits", "at", pool[:nodes], [f"--gres={gres}:{at}"], expect={**expect, "judged": True}, whole=True
-                )
-                at_limit.append(job._replace(lane={**job.lane, **identity}))
-            expect = {**expect, "reason": limit.reason, "denied": holder == "deny"}
-            # Where a node has only one, the job goes over by taking a second node.
-            job = into.job(
-                "limits",
-                "over",
-                pool[: nodes if over else 2],
-                [f"--gres={gres}:{over or 1}"],
-                mode=BLOCKED,
-                expect=expect,
-            )
-            into.add(Phase.QUEUED, [job._replace(lane={**job.lane, **identity})])
-    into.add(Phase.PROMPT if into.idle(pool) else Phase.BUSY, at_limit)
-    if scratch.accounts:
+    jobs = [
+        job for scope in SCOPES for tres in amounts for job in _try(into, pool, scratch, scope, tres, amounts[tres])
+    ]
+    into.add(Phase.PROMPT if into.idle(pool) else Phase.BUSY, jobs, "temporary limits")
+    if jobs:
         parent = "root" if admits(partition, "Accounts", [run.tag]) else lane.account
         what = f"accounts and QOS named {run.tag}-*"
         step = {"kind": "accounting", "what": what, "cluster": run.cluster.name, "parent": parent}
         into.changes.append({**step, "accounts": scratch.accounts, "qos": scratch.qos})
 
 
-_HOLDERS = {"account": "an account", "user": "a user's association", "qos": "a QOS"}
+def _try(
+    into: Plan, pool: list[Node], scratch: "_Scratch", scope: tuple[str, str], tres: str, amount: tuple[int, int, int]
+) -> Iterator[Job]:
+    (holder, kind), (nodes, at, over) = scope, amount
+    suffix = f"{SCOPES.index(scope)}{'t' if ':' in tres else ''}"
+    limit, identity = scratch.limit(suffix, holder, kind, tres, nodes * at)
+
+    def job(name: str, size: int, each: int, mode: str, **more: object) -> Job:
+        expect = {"check": "temporary", "limit": f"{kind} {tres}={limit.value} on {_HOLDERS[holder]}", **more}
+        flags = [f"--gres={tres.removeprefix('gres/')}:{each}"]
+        planned = into.job("limits", name, pool[:size], flags, mode=mode, whole=True, expect=expect)
+        return planned._replace(lane={**planned.lane, **identity})
+
+    if at:
+        yield job("at", nodes, at, ALLOCATE, judged=True)
+    # Where a node has only one, the job goes over by taking a second node.
+    yield job("over", nodes if over else 2, over or 1, BLOCKED, reason=limit.reason, denied=holder == "deny")
+
+
+_HOLDERS = {"account": "an account", "user": "a user's association", "qos": "a QOS", "deny": "a QOS with DenyOnLimit"}
 
 
 class _Scratch:

@@ -21,7 +21,7 @@ class Phase(IntEnum):
     """One pending job of ours makes Slurm refuse the next at once, so whatever must wait comes late."""
 
     PROMPT = 1  # each suite has the free nodes to itself
-    QUEUED = 2  # jobs that need a scheduling pass share one
+    QUEUED = 2  # batch jobs, which wait for a scheduling pass
     LOAD = 3
     BUSY = 4  # the nodes that others are using
 
@@ -35,7 +35,7 @@ class Plan:
 
     def add(self, phase: Phase, sequence: list[Job], batch: str = "") -> None:
         if sequence:
-            title = {Phase.QUEUED: "queued jobs", Phase.BUSY: "busy nodes"}.get(phase, batch or sequence[0].suite)
+            title = {Phase.QUEUED: "batch jobs", Phase.BUSY: "busy nodes"}.get(phase, batch or sequence[0].suite)
             self.batches.setdefault((phase, title), []).append(sequence)
 
     def note(self, check: str, finding: Finding) -> None:

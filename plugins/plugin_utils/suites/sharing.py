@@ -38,7 +38,7 @@ def _one_share_on_each(into: Plan, nodes: list[Node], kind: str) -> None:
     if into.within_limits(nodes, f"gres/{kind}", share):
         expect = {"kind": kind, "percentages": sorted({max(1, share * 100 // size) for size in sizes})}
         for phase, together in into.spread(nodes, 1):
-            steps = [step(compute=kind == "mps")]
+            steps = [step(cuda="computed"), step("card", cuda="multiprocessors")] if kind == "mps" else [step()]
             job = into.job("sharing", "share", together, [f"--gres={kind}:{share}"], steps=steps, expect=expect)
             into.add(phase, [job], f"sharing: {kind}")
 

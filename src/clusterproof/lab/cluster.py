@@ -65,7 +65,7 @@ class Lab:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def restart(self) -> None:
-        """Stop Slurm everywhere, and start it afresh: no jobs, and no node remembered as drained."""
+        """Cancel every job, and restart Slurm everywhere."""
         nodes = self.shape().node_names
         self.shell("ctl", "/lab/labctl halt")
         with ThreadPoolExecutor(4) as pool:
@@ -114,7 +114,9 @@ class Lab:
 
     def _wait_until_idle(self, containers: list[str]) -> None:
         try:
-            self.shell("ctl", "/lab/labctl retry test -s /run/slurm/slurmctld.pid; /lab/labctl retry idle")
+            self.shell(
+                "ctl", "export PATIENCE=180; /lab/labctl retry test -s /run/slurm/slurmctld.pid; /lab/labctl retry idle"
+            )
         except LabError as error:
             logs = subprocess.run(host.as_root("podman", "logs", "--tail=10", *containers[:2]), capture_output=True)
             raise LabError(f"The lab did not come up. {error}\n{(logs.stdout + logs.stderr).decode()}") from error

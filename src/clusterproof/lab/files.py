@@ -25,7 +25,6 @@ def write_guest_files(folder: Path, shape: Shape, major: int) -> None:
         "cgroup": host.cgroup_version(),
         "major": major,
         "password": secrets.token_hex(12),
-        "patience": 300,
         "hwloc_indexes": ",".join(str(cpu) for core in range(cores) for cpu in range(core, shape.cpus, cores)),
     }
     for name in ("slurm.conf", "gres.conf", "cgroup.conf", "slurmdbd.conf", "labctl"):
@@ -40,7 +39,7 @@ def write_guest_files(folder: Path, shape: Shape, major: int) -> None:
 
 def write_inventory(folder: Path, shape: Shape, addresses: dict[str, str]) -> None:
     for name in ("ssh_config", "inventory.yml"):
-        _render(folder / name, shape=shape, folder=str(folder), addresses=addresses)
+        _render(folder / name, shape=shape, folder=str(folder), addresses=addresses, token=secrets.token_hex(4))
 
 
 def _render(path: Path, **context: object) -> None:

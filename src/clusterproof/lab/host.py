@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 # The kernel sets these majors aside for local use. NVIDIA's own, 195, would expose a host's real GPUs.
-LOCAL_MAJORS = (*range(120, 128), *range(60, 64))
+LOCAL_MAJORS: tuple[int, ...] = (*range(120, 128), *range(60, 64))
 
 
 class LabError(Exception):

@@ -1,0 +1,144 @@
+"""Drive the command against a lab, as an admin would."""
+
+import json
+import os
+import shlex
+import subprocess
+import sysconfig
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils import store, validation
+from clusterproof.lab import faults
+from clusterproof.lab.cluster import Lab
+from clusterproof.lab.shape import Shape
+
+ROOT = Path(__file__).parents[1]
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+VERSIONS = ("22.05", "24.11", "26.05")
+# Suite `load` spends twenty seconds waiting for the scheduler.
+QUICK = "--suite=gpu,binding,sharing,limits"
+
+
+@dataclass
+class Outcome:
+    code: int
+    text: str
+    folder: Path
+
+    @property
+    def report(self):
+        return json.loads((self.folder / "report.json").read_text())
+
+    @property
+    def run(self):
+        return validation.load(store.Store(self.folder))
+
+    def findings(self, *statuses, check=""):
+        found = self.report["findings"]
+        return [one for one in found if one["status"] in statuses and one["check"].startswith(check)]
+
+    @property
+    def headlines(self):
+        return [one for one in self.findings("fail") if not one["caused_by"]]
+
+    def assert_clean(self):
+        assert (self.code, self.findings("fail", "warn", "error")) == (0, []), self.text
+
+
+def command(*arguments, **options):
+    argv = [SCRIPTS / "clusterproof", *map(str, arguments)]
+    return subprocess.Popen(
+        argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
+
+
+def finish(process, folder=None):
+    text = process.communicate(timeout=400)[0]
+    assert "Traceback" not in text, text
+    return Outcome(process.returncode, text, folder)
+
+
+def until(condition, seconds=60):
+    end = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < end, "gave up waiting"
+        time.sleep(0.1)
+    return value
+
+
+class Bench:
+    """A lab, with a folder for the results of runs on it."""
+
+    def __init__(self, name, folder):
+        self.lab = Lab(name)
+        self.folder = folder
+        self.runs = 0
+
+    def up(self, **shape):
+        self.lab.up(Shape(**shape))
+        return self
+
+    def sh(self, script, host="ctl", user="root"):
+        return self.lab.shell(host, script, user).strip()
+
+    def plant(self, fault, node=None):
+        faults.plant(self.lab, fault, node)
+
+    def edit(self, script):
+        """Change Slurm's files on every host, and restart it."""
+        for host in self.lab.shape().hosts:
+            self.sh(f"cd /etc/slurm; {script}", host)
+        self.lab.restart()
+
+    def filter(self, lua):
+        """Install a submit filter."""
+        script = (
+            f"function slurm_job_submit(job, partitions, uid) {lua} return slurm.SUCCESS end\n"
+            "function slurm_job_modify() return slurm.SUCCESS end"
+        )
+        self.edit(f"echo {shlex.quote(script)} >job_submit.lua; echo JobSubmitPlugins=lua >>slurm.conf")
+
+    def inventory(self, *hosts, **host_variables):
+        """The lab's inventory, cut down to some hosts or with variables for some."""
+        inventory = yaml.safe_load(self.lab.inventory.read_text())
+        known = {host: {} for host in hosts or inventory["all"]["hosts"]}
+        inventory["all"]["hosts"] = known | host_variables
+        path = self.folder / "inventory.yml"
+        path.write_text(yaml.safe_dump(inventory, sort_keys=False))
+        return path
+
+    def start(self, *arguments, inventory=None, **variables):
+        self.runs += 1
+        out = self.folder / f"run{self.runs}"
+        given = json.dumps({f"validate_{name}": value for name, value in variables.items()})
+        where = inventory or self.lab.inventory
+        return command("validate", "-i", where, "--out", out, "-e", given, *arguments, start_new_session=True), out
+
+    def validate(self, *arguments, **variables):
+        return finish(*self.start(*arguments, **variables))
+
+    def playbook(self, playbook, *arguments, inventory=None, scripts=SCRIPTS, cwd=ROOT):
+        argv = [scripts / "ansible-playbook", "-i", inventory or self.lab.inventory, playbook, *map(str, arguments)]
+        env = {**os.environ, "ANSIBLE_CONFIG": str(cwd / "ansible.cfg"), "PYTHONWARNINGS": "ignore"}
+        done = subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, cwd=cwd, env=env, check=False
+        )
+        return Outcome(done.returncode, done.stdout + done.stderr, self.folder)
+
+    def submit(self, user, options, seconds=600):
+        """Another user's job."""
+        return self.sh(f"sbatch --parsable -D /tmp -o /dev/null {options} --wrap 'sleep {seconds}'", user=user)
+
+    def state(self, job):
+        return self.sh(f"squeue -h --states=all -j {job} -o %T")
+
+    def everything(self):
+        """All that a run must leave as it found it."""
+        return self.sh(
+            "sacctmgr -nP show assoc; sacctmgr -nP show qos; sacctmgr -nP show account; sacctmgr -nP show user;"
+            "scontrol show reservation; sinfo -hN -o '%N %T %E'; squeue -h -o '%i %j %T'"
+        )

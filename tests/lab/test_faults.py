@@ -1,0 +1,153 @@
+"""Break one thing, and see it named: the right check, the right node, and no other."""
+
+import os
+
+import pytest
+
+from clusterproof.lab.faults import catalogue
+from tests.harness import QUICK, VERSIONS
+
+FAULTS = catalogue()
+EVERY_VERSION = ("constrain-devices-off", "cores-swapped", "device-removed", "surplus-gpus")
+
+
+def assert_caught(outcome, name):
+    fault = FAULTS[name]
+    assert outcome.code == 1, outcome.text
+    assert {one["check"] for one in outcome.headlines} == {fault["caught_by"]}, outcome.text
+    assert fault["says"] in outcome.headlines[0]["summary"]
+    assert all(one["evidence"] and one["fix"] for one in outcome.findings("fail"))
+    if "node" in fault or fault.get("of_node"):
+        blamed = {node for one in outcome.findings("fail", "warn", "error") for node in one["nodes"] or ["all"]}
+        assert blamed == {"node2"}, outcome.text
+
+
+@pytest.mark.parametrize(
+    ("name", "slurm"),
+    [(name, slurm) for name in FAULTS for slurm in (VERSIONS if name in EVERY_VERSION else ["24.11"])],
+)
+def test_fault_is_caught(bench, name, slurm):
+    bench.up(slurm=slurm).plant(name)
+
+    assert_caught(bench.validate(QUICK), name)
+
+
+@pytest.mark.parametrize("name", EVERY_VERSION)
+def test_an_inventory_of_the_controller_alone_finds_the_same(bench, name):
+    bench.up().plant(name)
+
+    outcome = bench.validate(QUICK, inventory=bench.inventory("ctl"))
+
+    assert_caught(outcome, name)
+    assert outcome.report["coverage"]["gpus_tested"] == outcome.report["coverage"]["gpus"]
+
+
+def test_a_leak_also_fails_under_load_and_the_lab_can_be_repaired(bench):
+    bench.up(gpus=2).plant("constrain-devices-off")
+
+    outcome = bench.validate()
+
+    assert_caught(outcome, "constrain-devices-off")
+    effects = {one["check"] for one in outcome.findings("fail") if one["caused_by"] == "gpu.isolation"}
+    assert effects >= {"gpu.tasks", "gpu.environment", "sharing.share", "load.count"}
+    bench.lab.repair()
+    bench.validate(QUICK).assert_clean()
+
+
+@pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="pinning tasks takes two real CPUs")
+@pytest.mark.parametrize("slurm", VERSIONS)
+def test_swapped_cores_show_in_a_tasks_own_affinity(bench, slurm):
+    healthy = bench.up(slurm=slurm, cores=1, threads=1).validate(QUICK)
+    healthy.assert_clean()
+    assert healthy.findings("pass", check="binding.affinity")[0]["nodes"] == ["node1", "node2"]
+
+    bench.plant("cores-swapped")
+    outcome = bench.validate("--suite=binding")
+
+    (finding,) = outcome.findings("fail", check="binding.affinity")
+    assert finding["nodes"] == ["node2"]
+    assert "runs on CPUs" in finding["evidence"][0]
+
+
+def test_swapped_cores_that_live_only_in_the_daemons(bench):
+    bench.up().plant("cores-swapped")
+    bench.sh("cp /lab/gres.conf /etc/slurm/", "node2")
+
+    outcome = bench.validate("--suite=binding")
+
+    assert {(one["check"], *one["nodes"]) for one in outcome.headlines} == {("binding.locality", "node2")}, outcome.text
+
+
+@pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="pinning tasks takes two real CPUs")
+def test_tasks_that_nothing_pins_are_a_warning(bench):
+    outcome = bench.up(cores=1, threads=1, settings={"TaskPlugin": "task/cgroup"}).validate("--suite=binding")
+
+    assert [one["check"] for one in outcome.findings("warn")] == ["binding.affinity"]
+
+
+def test_expectations_of_the_site(bench):
+    bench.up()
+    right = {"type": "SIM", "count": 6, "driver": "580"}
+    inventory = bench.inventory(
+        node1={"validate_expect": right}, node2={"validate_expect": {"count": 8, "driver": "58"}}
+    )
+
+    outcome = bench.validate("--level=read-only", inventory=inventory)
+
+    assert {(one["check"], *one["nodes"]) for one in outcome.findings("fail")} == {
+        ("gpu.gres", "node2"),
+        ("gpu.driver", "node2"),
+    }
+
+
+def test_a_waiver_holds_for_its_nodes_until_it_expires(bench):
+    bench.up().plant("device-removed")
+    waiver = {"check": "gpu.*", "nodes": "node2", "reason": "card is with the vendor", "expires": "2999-01-01"}
+
+    def verdict(**changed):
+        return bench.validate("--level=read-only", waivers=[waiver | changed]).report["verdict"]
+
+    assert [verdict(), verdict(nodes="node1"), verdict(expires="2020-01-01")] == ["pass", "fail", "fail"]
+
+
+def test_site_checks(bench):
+    bench.up().sh("touch /tmp/only-here", "node1")
+    checks = [
+        {"name": "gpus", "command": "printenv CUDA_VISIBLE_DEVICES", "pattern": "^0,1,2,3,4,5$"},
+        {"name": "file", "command": ["ls", "/tmp/only-here"], "gpus": 0, "options": "-c2"},
+        {"name": "words", "command": "echo $(id)", "gpus": 1, "pattern": "uid="},
+    ]
+
+    outcome = bench.validate("--suite=site", site_checks=checks)
+
+    assert {
+        (one["status"], one["check"], *one["nodes"]) for one in outcome.findings("pass", "fail", check="site.")
+    } == {
+        ("pass", "site.gpus", "node1", "node2"),
+        ("pass", "site.file", "node1"),
+        ("fail", "site.file", "node2"),
+        ("fail", "site.words", "node1", "node2"),
+    }
+
+
+def test_a_filter_that_drops_the_gpu_request(bench):
+    bench.up().filter("job.tres_per_node = ''; job.tres_per_job = ''")
+
+    outcome = bench.validate("--suite=gpu")
+
+    assert {one["check"] for one in outcome.findings("fail")} >= {"gpu.request", "gpu.batch", "gpu.types", "gpu.opened"}
+
+
+def test_a_limit_that_is_shown_and_not_applied(bench):
+    """On 22.05, a reconfigure changes what `scontrol show config` says, and nothing else."""
+    bench.up(slurm="22.05", settings={"AccountingStorageEnforce": "associations,qos"})
+    for host in ("node1", "node2", "ctl"):
+        bench.sh("sed -i 's/associations,qos/associations,limits,qos/' /etc/slurm/slurm.conf", host)
+    bench.sh("scontrol reconfigure; sacctmgr -i modify user admin set MaxTRES=gres/gpu=4,gres/mps=100,gres/shard=4")
+
+    outcome = bench.validate("--suite=limits", "--level=changes")
+
+    assert {(one["check"], one["summary"]) for one in outcome.findings("fail")} == {
+        ("limits.own", "a job over a limit runs"),
+        ("limits.temporary", "a job over a limit runs"),
+    }

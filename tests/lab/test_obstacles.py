@@ -1,0 +1,92 @@
+"""What stands in a run's way gets one clear sentence, and never a pass."""
+
+from tests.harness import QUICK
+
+
+def test_a_controller_that_is_down(bench):
+    bench.up().sh("/lab/labctl stop slurmctld; echo MessageTimeout=1 | tee -a /etc/slurm/slurm.conf")
+
+    outcome = bench.validate("--limit=ctl")
+
+    assert outcome.code == 3
+    assert "the Slurm controller does not answer" in outcome.text
+
+
+def test_an_unreachable_host_does_not_stop_the_others(bench):
+    bench.up().sh("pkill sshd", "node2")
+
+    outcome = bench.validate(QUICK, inventory=bench.inventory("node2", "node1", "ctl"))
+
+    assert outcome.code == 3
+    assert [(one["summary"], one["nodes"]) for one in outcome.findings("error", "fail")] == [
+        ("the host cannot be reached", ["node2"])
+    ]
+    assert outcome.findings("pass", check="gpu.isolation")[0]["nodes"] == ["node1", "node2"]
+
+
+def test_a_python_that_is_missing(bench):
+    inventory = bench.up().inventory(node2={"ansible_python_interpreter": "/no/python"})
+
+    outcome = bench.validate("--level=read-only", inventory=inventory)
+
+    assert outcome.code == 3
+    assert "node2: the host's Python was not found" in outcome.text
+
+
+def test_no_slurm_on_the_hosts(bench):
+    bench.up().sh("rm /usr/bin/scontrol")
+
+    outcome = bench.validate(inventory=bench.inventory("ctl"))
+
+    assert outcome.code == 3
+    assert [one["summary"] for one in outcome.report["findings"]] == [
+        "Slurm's commands were not found on any host that could be reached"
+    ]
+
+
+def test_bad_usage(bench):
+    bench.up()
+    for outcome, sentence in (
+        (bench.validate("--suite=gpus"), "unknown suite"),
+        (bench.validate(suites="gpu,nope"), "unknown suite"),
+        (bench.validate(partition="nope"), "validate_partition names nope"),
+        (bench.validate(expect={"gpus": 8}), "unknown key 'gpus'"),
+        (bench.validate(drained="node1"), "needs validate_level=changes"),
+    ):
+        assert (outcome.code, outcome.text.count("\n")) == (2, 1), outcome.text
+        assert sentence in outcome.text
+    assert bench.sh("squeue -h --states=all") == ""
+
+
+def test_a_drained_node_is_untested_and_its_reason_stays_text(bench):
+    reason = "{{ 7*7 }} <b>\x1b[2J"
+    bench.up().sh(f"scontrol update NodeName=node2 State=DRAIN Reason='{reason}'")
+
+    outcome = bench.validate("--suite=gpu")
+
+    assert outcome.code == 3
+    assert "6 of 12 GPUs tested" in outcome.text
+    assert r"drained ({{ 7*7 }} <b>\x1b[2J)" in outcome.text
+    assert bench.validate("--suite=gpu", min_coverage=50).code == 0
+
+
+def test_a_powered_down_node_is_not_woken(bench):
+    power = {"SuspendProgram": "/bin/true", "ResumeProgram": "/bin/true", "SuspendTime": "3600", "SuspendTimeout": "1"}
+    bench.up(settings=power).sh("scontrol update NodeName=node2 State=POWER_DOWN")
+
+    outcome = bench.validate(QUICK)
+
+    assert "node2: the node is powered down" in outcome.text
+    assert "node2" not in bench.sh("squeue -h --states=all -o %N%n")
+
+
+def test_no_secret_reaches_the_results_or_the_log(bench):
+    bench.up(settings={"JobCompPass": "hunter2", "JobCompLoc": "http://elastic:hunter2@search/jobs"})
+
+    outcome = bench.validate("--suite=gpu", "-vvv", inventory=bench.inventory("ctl", "node1"))
+
+    outcome.assert_clean()
+    assert (
+        "JobCompPass=(hidden)" in outcome.run.cluster.nodes["node2"].snapshot["slurm"]["files"]["/etc/slurm/slurm.conf"]
+    )
+    assert "hunter2" not in outcome.text + "".join(path.read_text() for path in outcome.folder.rglob("*.json"))
