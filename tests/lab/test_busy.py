@@ -152,7 +152,7 @@ def test_the_limits_that_bind_the_user_are_proved(bench, slurm):
         "sacctmgr -i modify qos normal set MaxTRESPU=gres/mps=120"
     )
 
-    outcome = bench.validate("--suite=gpu,limits", "--user=alice")
+    outcome = bench.validate("--suite=gpu,limits", "-e", "ansible_user=alice")
 
     outcome.assert_clean()
     assert {one["summary"].split()[-1] for one in outcome.findings("pass", check="limits.own")} == {

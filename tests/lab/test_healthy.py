@@ -100,9 +100,12 @@ def test_other_shapes(bench, shape, slurm):
 
 
 def test_binding_is_skipped_without_cons_tres(bench):
-    outcome = bench.up(settings={"SelectType": "select/linear", "SelectTypeParameters": ""}).validate(
-        "--suite=gpu,binding"
+    bench.up().edit(
+        "sed -i '/Name=mps/d; /Name=shard/d' gres.conf; sed -i 's/cons_tres/linear/; /^SelectTypeParameters/d;"
+        "s/,mps[^ ]*//; s|,gres/mps.*||' slurm.conf; rm -f /var/spool/slurmctld/*state*"
     )
+
+    outcome = bench.validate("--suite=gpu,binding")
 
     outcome.assert_clean()
     assert "cons_tres" in outcome.findings("skip", check="binding.placement")[0]["summary"]

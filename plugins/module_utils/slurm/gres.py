@@ -104,6 +104,9 @@ class Files:
         except ValueError:
             return []
 
+    def count(self, node: str, name: str) -> int:
+        return sum(item.number for item in self.declared(node) if item.name == name)
+
     def flags(self, node: str) -> str:
         """Lower case, and to be searched for substrings, as Slurm does."""
         return ",".join(line.value("flags") for line in self.records(node, "gpu")).lower()

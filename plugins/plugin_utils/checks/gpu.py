@@ -74,14 +74,14 @@ def count(run: Run, node: Node) -> Iterator[Finding]:
         summary = f"gres.conf lists {some(len(used) + len(surplus), 'GPU')}, but slurm.conf lets Slurm use {len(used)}"
         fix = f"Make Gres= in slurm.conf match gres.conf for {NODES}, in count and type, and restart the daemons."
         yield failed(summary, evidence=evidence, fix=fix)
+    elif used is not None and len(used) < (wanted := node.gpus_declared) <= len(node.cards):
+        evidence += sorted({f"{device.line.where} {device.line.text}" for device in used})
+        summary = f"gres.conf lists {some(len(used), 'GPU')}, but Slurm expects {wanted}"
+        yield failed(summary, evidence=evidence, fix=f"Give every GPU of {NODES} a File= in gres.conf.")
     elif len(node.cards) > node.gpus:
         yield failed(seen, evidence=evidence, fix=f"Add the other GPUs of {NODES} to slurm.conf and gres.conf.")
     elif len(node.cards) < node.gpus:
         yield failed(seen, evidence=evidence, fix=f"Drain {NODES} and look for the lost card with `lspci` and `dmesg`.")
-    elif used is not None and len(used) < node.gpus:
-        evidence += sorted({f"{device.line.where} {device.line.text}" for device in used})
-        summary = f"gres.conf lists {some(len(used), 'GPU')}, but Slurm expects {node.gpus}"
-        yield failed(summary, evidence=evidence, fix=f"Give every GPU of {NODES} a File= in gres.conf.")
     else:
         yield passed("the driver sees as many GPUs as Slurm has")
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..settings import Settings
+from .accounting import TAG
 from .cluster import Cluster
 from .lanes import Lane
 from .node import Node
 
-TAG = "clusterproof-"
 OUT_OF_SERVICE = ("INVALID_REG", "DOWN", "FAIL", "NOT_RESPONDING", "UNKNOWN", "FUTURE", "DRAIN", "REBOOT_ISSUED")
 POWERED_OFF = ("POWERED_DOWN", "POWERING_DOWN", "POWER_DOWN")
 

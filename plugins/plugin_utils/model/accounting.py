@@ -9,6 +9,8 @@ from ...module_utils.command import Json
 from ...module_utils.slurm import records, view
 from ...module_utils.slurm.records import Record
 
+TAG = "clusterproof-"  # with a run's id, the name of all that the run makes
+
 # The pending reason that Slurm gives for each kind of limit.
 ASSOCIATION_REASONS = {
     "GrpTRES": "AssocGrpGRES",
@@ -61,13 +63,18 @@ def _limits(record: Record) -> list[Limit]:
     ]
 
 
+def _lasting(text: str, columns: tuple[str, ...]) -> list[Record]:
+    """Without the temporary accounts and QOS of other runs."""
+    return [row for row in records.table(text, columns) if not re.match(TAG + "[0-9a-f]{8}-", row[columns[0]])]
+
+
 class Accounting:
     def __init__(self, raw: Json) -> None:
         self.error: str = raw.get("error", "")
         self.present = bool(raw)
-        self.associations = records.table(raw.get("associations", ""), view.ASSOCIATION_COLUMNS)
-        self.own = records.table(raw.get("own", ""), view.ASSOCIATION_COLUMNS)  # with what they inherit
-        self.qos = {qos["Name"]: qos for qos in records.table(raw.get("qos", ""), view.QOS_COLUMNS)}
+        self.associations = _lasting(raw.get("associations", ""), view.ASSOCIATION_COLUMNS)
+        self.own = _lasting(raw.get("own", ""), view.ASSOCIATION_COLUMNS)  # with what they inherit
+        self.qos = {qos["Name"]: qos for qos in _lasting(raw.get("qos", ""), view.QOS_COLUMNS)}
         self.user = next(iter(records.table(raw.get("user", ""), view.USER_COLUMNS)), {})
         self._by_key = {(row["Account"], row["User"], row["Partition"]): row for row in self.associations}
 

@@ -75,6 +75,11 @@ class Node:
         return self.count("gpu")
 
     @property
+    def gpus_declared(self) -> int:
+        """In the node's own slurm.conf."""
+        return self.files.count(self.name, "gpu") if self.files else 0
+
+    @property
     def gpu_types(self) -> list[str]:
         return sorted({gres.type for gres in self.gres if gres.name == "gpu" and gres.type and gres.number})
 

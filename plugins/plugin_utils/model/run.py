@@ -7,8 +7,8 @@ from ...module_utils.command import Json
 from ...module_utils.hostlist import fold
 from ..settings import Settings, UsageError
 from . import lanes
-from .access import TAG, Access, Way, access
-from .accounting import Limit
+from .access import Access, Way, access
+from .accounting import TAG, Limit
 from .cluster import Cluster
 from .lanes import Lane
 from .node import Node
@@ -74,13 +74,9 @@ class Run:
     @cached_property
     def nodes(self) -> list[Node]:
         """The nodes in scope that have GPUs according to anybody."""
-
-        def declared(node: Node) -> bool:
-            return bool(
-                node.files and any(item.name == "gpu" and item.number for item in node.files.declared(node.name))
-            )
-
-        return [node for node in self.scope if node.gpus or node.cards or node.expect.get("count") or declared(node)]
+        return [
+            node for node in self.scope if node.gpus or node.cards or node.gpus_declared or node.expect.get("count")
+        ]
 
     @cached_property
     def access(self) -> dict[str, Access]:

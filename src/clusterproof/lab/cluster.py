@@ -114,9 +114,7 @@ class Lab:
 
     def _wait_until_idle(self, containers: list[str]) -> None:
         try:
-            self.shell(
-                "ctl", "export PATIENCE=180; /lab/labctl retry test -s /run/slurm/slurmctld.pid; /lab/labctl retry idle"
-            )
+            self.shell("ctl", "/lab/labctl ready")
         except LabError as error:
             logs = subprocess.run(host.as_root("podman", "logs", "--tail=10", *containers[:2]), capture_output=True)
             raise LabError(f"The lab did not come up. {error}\n{(logs.stdout + logs.stderr).decode()}") from error

@@ -1,0 +1,34 @@
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lint unit lab molecule bench setup
+
+demo: setup ## start the lab, validate it, break it, show the failure, clean up
+	@tools/demo
+
+test: lint unit lab molecule ## everything that CI runs
+
+lint: $(BIN)/clusterproof
+	ruff check .
+	ruff format --check --quiet .
+	mypy
+	ansible-lint --offline --quiet
+
+unit: $(BIN)/clusterproof
+	pytest -q -n 2 tests/unit
+
+# These tests mostly wait for the scheduler, so more of them run at once than there are cores.
+lab: setup
+	pytest -q -n 5 tests/lab
+
+molecule: setup
+	molecule test --all
+
+bench: setup
+	python -m benchmarks
+
+setup: $(BIN)/clusterproof
+	@tools/setup lab
+
+$(BIN)/clusterproof: pyproject.toml
+	@tools/setup python

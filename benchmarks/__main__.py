@@ -1,0 +1,25 @@
+"""python -m benchmarks [NAME...]"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.harness import Bench
+
+from . import validate
+
+BENCHMARKS = {"suites": validate.suites, "load": validate.load, "scale": validate.scale}
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench("bench", Path(folder))
+        try:
+            for name in sys.argv[1:] or BENCHMARKS:
+                print(f"\n{name}: {BENCHMARKS[name].__doc__}")
+                BENCHMARKS[name](bench)
+        finally:
+            bench.lab.down()
+
+
+main()

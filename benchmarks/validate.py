@@ -1,0 +1,108 @@
+"""`validate`, against ReFrame and against bare Slurm commands."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.suites.cases import Layout, cases
+from tests.harness import QUICK, Bench
+
+from .timing import ratio, timed
+
+REQUESTS = {case.name: case.flags((24, 11)) for case in cases(Layout(6, 3, 2, 2, 8))}
+
+REFRAME_SITE = """
+site_configuration = {
+    "systems": [{"name": "lab", "hostnames": [".*"], "partitions": [
+        {"name": "gpu", "scheduler": "squeue", "launcher": "local", "environs": ["builtin"], "max_jobs": 1},
+    ]}],
+    "environments": [{"name": "builtin"}],
+}
+"""
+# One job at a time, as the cases need an idle node. With no shared file system, it reads no output.
+REFRAME_TEST = f"""
+import reframe as rfm
+import reframe.utility.sanity as sn
+
+REQUESTS = {REQUESTS!r}
+
+@rfm.simple_test
+class Binding(rfm.RunOnlyRegressionTest):
+    case = parameter(list(REQUESTS))
+    valid_systems = valid_prog_environs = ["*"]
+    executable = "scontrol -d show job $SLURM_JOB_ID"
+    num_tasks = None
+    sanity_patterns = sn.assert_true(True)
+
+    @run_before("run")
+    def request(self):
+        self.job.options = [*REQUESTS[self.case], "--chdir=/tmp"]
+"""
+
+
+def _clean(bench: Bench, *arguments: str, **options: object) -> None:
+    bench.validate(*arguments, **options).assert_clean()
+
+
+def _install_reframe(bench: Bench) -> None:
+    """ReFrame must run where it can submit, so it goes into the controller, built for the Python there."""
+    target, python = (
+        bench.lab.folder / "guest/reframe",
+        bench.sh("python3 -c 'import sys; print(*sys.version_info[:2], sep=\".\")'"),
+    )
+    wanted = ["--target", str(target), "--python-version", python, "--only-binary=:all:", "reframe-hpc"]
+    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *wanted], check=True, capture_output=True)
+    Path(target, "lab_site.py").write_text(REFRAME_SITE)
+    Path(target, "lab_binding.py").write_text(REFRAME_TEST)
+    bench.sh("cp -r /lab/reframe /opt/ && python3 -m compileall -q /opt/reframe >/dev/null || true")
+    shutil.rmtree(target)
+
+
+def _reframe(bench: Bench) -> None:
+    command = "python3 bin/reframe -C lab_site.py -c lab_binding.py --prefix /tmp/reframe --exec-policy=serial -r"
+    said = bench.sh(f"cd /opt/reframe; PYTHONPATH=. {command} 2>&1 || true")
+    # 24.11 refuses case e12.
+    assert "Ran 21/21 test case(s) from 21 check(s) (1 failure(s)" in said, said
+
+
+def suites(bench: Bench) -> None:
+    """the default lab, idle"""
+    _install_reframe(bench.up())
+    peer = timed("ReFrame, the 21 binding requests", lambda: _reframe(bench))
+    bare = "; ".join(
+        f"salloc -I --no-shell -J bare {shlex.join(flags)} 2>&1 && scontrol -d show job && scancel -n bare;"
+        "while squeue -h | grep -q .; do :; done"
+        for flags in REQUESTS.values()
+    )
+    timed("bare salloc, scontrol and scancel, the same requests", lambda: bench.sh(bare))
+    binding = timed("command, suite binding", lambda: _clean(bench, "--suite=binding"), 5)
+    variables = ("-e", f"validate_out={bench.folder}", "-e", "validate_suites=binding")
+    timed("playbook, suite binding", lambda: bench.playbook("playbooks/validate.yml", *variables).assert_clean(), 5)
+    jobs = timed("command, all suites but load", lambda: _clean(bench, QUICK), 5)
+    changes = timed("command, all suites but load, level changes", lambda: _clean(bench, QUICK, "--level=changes"), 5)
+    ratio("ReFrame over suite binding", peer / binding, "at least 5")
+    ratio("all suites but load over ReFrame", jobs / peer, "at most 0.5")
+    ratio("the same at level changes", changes / peer, "at most 0.5")
+
+
+def load(bench: Bench) -> None:
+    """12 GPUs under contention"""
+    bench.up()
+    bare = timed(
+        "bare concurrent sruns for 1 to 12 GPUs",
+        lambda: bench.sh("for n in {1..12}; do srun -Q --gpus=$n sleep 0.2 & done; wait"),
+    )
+    ours = timed("command, suite load", lambda: _clean(bench, "--suite=load"))
+    ratio("suite load over bare sruns", ours / bare, "at most 1.25")
+
+
+def scale(bench: Bench) -> None:
+    """a whole run, with every GPU tested"""
+    bench.up()
+    small = timed("2 nodes", lambda: _clean(bench))
+    bench.up(nodes=64)
+    large = timed("64 nodes, all in the inventory", lambda: _clean(bench))
+    timed("64 nodes, only the controller in the inventory", lambda: _clean(bench, inventory=bench.inventory("ctl")))
+    ratio("64 nodes over 2", large / small, "at most 5")

@@ -1,0 +1,32 @@
+"""An independent witness: what the role reported, seen again without any of the collection's code."""
+
+import json
+import os
+from pathlib import Path
+
+testinfra_hosts = ["ssh://node1", "ssh://node2"]
+
+
+def test_the_report_covers_this_node(host):
+    report = json.loads(Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"], "results/report.json").read_text())
+    (isolation,) = (finding for finding in report["findings"] if finding["check"] == "gpu.isolation")
+
+    assert (report["verdict"], isolation["status"]) == ("pass", "pass")
+    assert host.check_output("hostname") in isolation["nodes"]
+
+
+def test_the_node_has_its_gpus_and_is_idle_again(host):
+    assert all(host.file(f"/dev/nvidia{minor}").exists for minor in range(6))
+    assert host.file("/etc/slurm/cgroup.conf").contains("^ConstrainDevices=yes")
+    assert host.check_output("sinfo -hN -n $(hostname) -o '%T %G'").startswith("idle gpu:sim:6(S:0-1)")
+
+
+def test_a_job_is_kept_from_the_other_gpus(host):
+    said = host.run("srun -w $(hostname) --gres=gpu:2 sh -c 'cat /dev/nvidia[0-5]'").stderr
+
+    assert said.count("Operation not permitted") == 4
+
+
+def test_the_run_left_nothing(host):
+    assert host.check_output("squeue -h -o %j | grep clusterproof || true") == ""
+    assert host.check_output("find /tmp ~ -name '*clusterproof*'") == ""
