@@ -22,7 +22,8 @@ lab: setup
 	pytest -q -n 5 tests/lab
 
 molecule: setup
-	molecule test --all
+	molecule test
+	for slurm in 22.05 24.11 26.05; do SLURM=$$slurm molecule test -s configure || exit; done
 
 bench: setup
 	python -m benchmarks

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 import sysconfig
 import time
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 VERSIONS = ("22.05", "24.11", "26.05")
 # Suite `load` spends twenty seconds waiting for the scheduler.
-QUICK = "--suite=gpu,binding,sharing,limits"
+QUICK = "--suite=config,gpu,binding,sharing,limits"
 
 
 @dataclass
@@ -128,6 +129,36 @@ class Bench:
             argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, cwd=cwd, env=env, check=False
         )
         return Outcome(done.returncode, done.stdout + done.stderr, self.folder)
+
+    def tasks(self, tasks, *arguments, hosts="node2", **options):
+        """Run tasks as root, and return each host's results in order."""
+        play = {"hosts": hosts, "become": True, "gather_facts": False, "tasks": []}
+        for number, task in enumerate(tasks):
+            play["tasks"].append({**task, "register": f"r{number}", "ignore_errors": True})
+        content = "{{ [" + ", ".join(f"r{number}" for number in range(len(tasks))) + "] | to_json }}"
+        save = {"content": content, "dest": f"{self.folder}/{{{{ inventory_hostname }}}}.json"}
+        play["tasks"].append(
+            {
+                "copy": save,
+                "vars": {"ansible_python_interpreter": sys.executable},
+                "delegate_to": "localhost",
+                "become": False,
+                "check_mode": False,
+            }
+        )
+        (self.folder / "play.yml").write_text(yaml.safe_dump([play]))
+        outcome = self.playbook(self.folder / "play.yml", *arguments, **options)
+        assert outcome.code == 0, outcome.text
+        assert "Traceback" not in outcome.text, outcome.text
+        return json.loads((self.folder / f"{hosts.split(',')[0]}.json").read_text())
+
+    def configure(self, *arguments, inventory=None, **variables):
+        given = json.dumps({f"configure_{name}": value for name, value in variables.items()})
+        return finish(command("configure", "-i", inventory or self.lab.inventory, "-e", given, *arguments))
+
+    def files(self):
+        """Slurm's files on every host, with their times."""
+        return [self.sh("cd /etc/slurm; ls -A; stat -c '%n %y' *; cat *", host) for host in self.lab.shape().hosts]
 
     def submit(self, user, options, seconds=600):
         """Another user's job."""

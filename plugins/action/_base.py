@@ -4,7 +4,9 @@ import json
 import re
 from typing import Any
 
+import yaml
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 
 from ..module_utils.command import ClusterError, Json
@@ -13,6 +15,17 @@ from ..plugin_utils.settings import UsageError
 from ..plugin_utils.store import Store
 
 _OLD_PYTHON = re.compile(r"SyntaxError|requires (a minimum of )?Python|No module named '?typing")
+
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def _specification(options: Json) -> Json:
+    return {
+        name: {key: value for key, value in option.items() if key not in ("description", "suboptions")}
+        | ({"options": _specification(option["suboptions"])} if "suboptions" in option else {})
+        for name, option in options.items()
+    }
 
 
 class HostError(ClusterError):
@@ -37,7 +50,8 @@ class Action(ActionBase):
         except ClusterError as error:
             if isinstance(error, UsageError) and "folder" in self._task.args:
                 Store(self._task.args["folder"]).refuse()
-            return {"failed": True, "msg": plain(str(error))}
+            detail = f" ({error.detail})" if isinstance(error, HostError) and error.detail else ""
+            return {"failed": True, "msg": "\n".join(map(plain, f"{error}{detail}".split("\n")))}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
@@ -49,9 +63,22 @@ class Action(ActionBase):
     def say(self, text: str) -> None:
         self._display.display("\n".join(map(plain, text.split("\n"))))
 
+    def ask(self, name: str, action: str, arguments: Json, **options: str) -> Json:
+        """Call one of the internal modules. JSON text keeps Ansible from looking into large values, or at templates."""
+        return dict(json.loads(self.module(name, action=action, arguments=json.dumps(arguments), **options)["answer"]))
+
+    def options(self, documentation: str, given: Json) -> Json:
+        """Check arguments against a module's documentation, which is thus the only copy of its argument spec."""
+        checked = ArgumentSpecValidator(_specification(yaml.load(documentation, _LOADER)["options"])).validate(given)
+        if checked.error_messages:
+            raise UsageError("; ".join(checked.error_messages))
+        return dict(json.loads(json.dumps(checked.validated_parameters, default=str)))
+
     def module(self, name: str, **arguments: Any) -> Json:
         try:
-            result: Json = self._execute_module(f"clusterproof.hpc.{name}", arguments, task_vars=self.variables)
+            result: Json = self._execute_module(
+                name if "." in name else f"clusterproof.hpc.{name}", arguments, task_vars=self.variables
+            )
         except AnsibleConnectionFailure as error:
             fix = "Check the host, or leave it out with --limit."
             raise HostError("the host cannot be reached", str(error), fix) from error

@@ -1,7 +1,5 @@
 """Undo what killed runs left, on a host that one of them submitted from."""
 
-import json
-
 from ..module_utils.command import ClusterError, Json
 from ._base import Action, HostError
 
@@ -10,10 +8,9 @@ class ActionModule(Action):
     def act(self, arguments: Json) -> Json:
         host = self.variables["inventory_hostname"]
         try:
-            answer = self.module("_slurm", action="clean", slurm_bin=self.variable("validate_slurm_bin", ""))["answer"]
+            runs = self.ask("_slurm", "clean", {}, slurm_bin=self.variable("validate_slurm_bin", ""))["runs"]
         except HostError as error:
             raise ClusterError(f"{host} was not checked for leftovers: {error}. {error.detail}") from error
-        runs = json.loads(answer)["runs"]
         for run in runs:
             done = "Would undo" if self._task.check_mode else "Undid"
             if run["problems"]:

@@ -1,7 +1,6 @@
 """Run the validation through the host that the task is delegated to, showing its progress."""
 
 import copy
-import json
 import secrets
 import threading
 from collections.abc import Iterator
@@ -24,12 +23,11 @@ class ActionModule(Action):
         return {}
 
     def call(self, action: str, arguments: Json) -> Json:
-        options = {"action": action, "user": self.user, "slurm_bin": self._task.args["slurm_bin"]}
+        options = {"user": self.user, "slurm_bin": self._task.args["slurm_bin"]}
         if action != "run":
-            return dict(json.loads(self.module("_slurm", arguments=json.dumps(arguments), **options)["answer"]))
+            return self.ask("_slurm", action, arguments, **options)
         with self.progress() as path:
-            plan = json.dumps({**arguments, "progress": path})
-            return dict(json.loads(self.module("_slurm", arguments=plan, **options)["answer"]))
+            return self.ask("_slurm", action, {**arguments, "progress": path}, **options)
 
     @contextmanager
     def progress(self) -> Iterator[str]:

@@ -31,4 +31,8 @@ class CallbackModule(CallbackBase):
                 self._said.add(one["msg"])
                 self._display.display(one["msg"], stderr=True)
 
+    def v2_on_file_diff(self, result: Any) -> None:
+        if diff := self._get_diff(result._result.get("diff") or []):
+            self._display.display(f"{result._host.get_name()}:\n{diff}")
+
     v2_runner_on_unreachable = v2_runner_on_failed

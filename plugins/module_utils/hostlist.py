@@ -65,6 +65,12 @@ def fold(names: Iterable[str]) -> str:
     )
 
 
+def fold_in_order(names: List[str]) -> str:
+    """Written short where that keeps their order."""
+    folded = fold(names)
+    return folded if expand(folded) == names else ",".join(names)
+
+
 def _runs(numbers: List[str]) -> str:
     runs: List[List[str]] = []
     for number in numbers:

@@ -13,8 +13,9 @@ options:
     description:
       - V(view) reads the cluster's state, and V(run) carries out a plan.
       - V(settle) drains and releases nodes, and V(clean) undoes what dead runs left.
+      - V(reload) has the daemons read their files again, and V(alive) sees that one runs.
     type: str
-    choices: [view, run, settle, clean]
+    choices: [view, run, settle, clean, reload, alive]
     required: true
   arguments:
     description: What the action needs, as JSON text.
@@ -57,11 +58,15 @@ def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: boo
     if action == "clean" and not journal.paths():
         # Every host is asked, and most have never submitted a run.
         return {"runs": []}
+    if action == "alive":
+        return changes.alive(**arguments)
     client = Client(slurm_bin, user)
     if action == "view":
         return view.collect(client, **arguments)
     if action == "clean":
         return {"runs": session.clean_up(client, check_mode)}
+    if action == "reload":
+        return changes.reload(client, **arguments)
     if action == "settle":
         return changes.settle(client, **arguments)
     return session.Session(client, arguments).run()
@@ -70,7 +75,11 @@ def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: boo
 def main() -> None:
     module = AnsibleModule(
         {
-            "action": {"type": "str", "choices": ["view", "run", "settle", "clean"], "required": True},
+            "action": {
+                "type": "str",
+                "choices": ["view", "run", "settle", "clean", "reload", "alive"],
+                "required": True,
+            },
             "arguments": {"type": "str", "default": "{}"},
             "slurm_bin": {"type": "str", "default": ""},
             "user": {"type": "str", "default": ""},

@@ -13,6 +13,10 @@ options:
     description: The folder that holds C(scontrol), when it cannot be found.
     type: str
     default: ""
+  options:
+    description: Other paths for Slurm's files, and what a coming change needs to know.
+    type: dict
+    default: {}
 """
 
 EXAMPLES = r"""
@@ -36,8 +40,11 @@ from ..module_utils.node.snapshot import collect
 
 
 def main() -> None:
-    module = AnsibleModule({"slurm_bin": {"type": "str", "default": ""}}, supports_check_mode=True)
-    module.exit_json(changed=False, snapshot=json.dumps(collect(module.params["slurm_bin"])))
+    specification = {"slurm_bin": {"type": "str", "default": ""}, "options": {"type": "dict", "default": {}}}
+    module = AnsibleModule(specification, supports_check_mode=True)
+    module.exit_json(
+        changed=False, snapshot=json.dumps(collect(module.params["slurm_bin"], **module.params["options"]))
+    )
 
 
 if __name__ == "__main__":

@@ -23,15 +23,20 @@ class Judgement:
 
 
 def judge(run: Run) -> Judgement:
-    found = [finding for check in CHECKS.values() if check.applies(run.settings.suites) for finding in _ask(check, run)]
+    found = [
+        finding
+        for check in CHECKS.values()
+        if check.in_suite("run", "node", *run.settings.suites)
+        for finding in _ask(check, run)
+    ]
     found += [Finding(**note) for note in run.observed.get("notes", ())]
-    findings = folded(_explained(list(_waived(found, run.settings.waivers, today=run.header["started"][:10]))))
+    findings = folded(explained(list(_waived(found, run.settings.waivers, today=run.header["started"][:10]))))
     coverage = _coverage(run, findings)
     return Judgement(verdict(findings, coverage["percent"] >= run.settings.min_coverage), coverage, findings)
 
 
 def _ask(check: Check, run: Run) -> Iterator[Finding]:
-    if not run.nodes and not check.id.startswith("run."):
+    if not run.nodes and not check.in_suite("run", "config"):
         return
     if check.jobs and run.settings.level == "read-only":
         if not check.id.startswith(("run.", "site.")):
@@ -61,7 +66,7 @@ def _waived(findings: Iterable[Finding], waivers: list[Json], today: str) -> Ite
                 yield replace(part, evidence=[*part.evidence, f"its waiver expired on {waiver['expires']}"])
 
 
-def _explained(findings: list[Finding]) -> Iterator[Finding]:
+def explained(findings: list[Finding]) -> Iterator[Finding]:
     """Mark what merely follows from another failure on the same node, so that one cause gets one headline."""
     failing = {
         (finding.check, node) for finding in findings if finding.status == "fail" for node in finding.nodes or [""]

@@ -30,7 +30,7 @@ def plan_survey(run: Run) -> Plan:
 def plan_suites(run: Run) -> Plan:
     plan = Plan(run)
     survey.plan_busy(plan)
-    for suite in run.settings.suites:
+    for suite in (suite for suite in run.settings.suites if suite in PLANNERS):
         PLANNERS[suite](plan)
     _reserve(plan)
     return plan

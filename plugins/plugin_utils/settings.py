@@ -10,7 +10,7 @@ from typing import Any
 from ..module_utils.command import ClusterError, Json
 from ..module_utils.hostlist import expand
 
-SUITES = ("gpu", "binding", "sharing", "limits", "load", "site")
+SUITES = ("config", "gpu", "binding", "sharing", "limits", "load", "site")
 LEVELS = ("read-only", "jobs", "changes")
 # These would take a job out of the place that was found safe, or out of the run's hands.
 _OWN_OPTIONS = re.compile(

@@ -8,6 +8,7 @@ from ..module_utils.command import ClusterError, Json
 from . import planner
 from .judge import judge
 from .model.access import handed_over
+from .model.node import runs
 from .model.run import Run
 from .store import Store
 from .suites.plan import Plan
@@ -31,11 +32,11 @@ def submit_hosts(store: Store) -> list[str]:
     header = store.read("run")
     if header["settings"]["submit_host"]:
         return [header["settings"]["submit_host"]]
-    slurm = {host: snapshot.get("slurm", {}) for host, snapshot in store.snapshots(header["hosts"]).items()}
-    able = [host for host, found in slurm.items() if found.get("bin")]
-    able.sort(key=lambda host: any(daemon["name"] == "slurmd" for daemon in slurm[host]["daemons"]))
+    snapshots = store.snapshots(header["hosts"])
+    able = [host for host, snapshot in snapshots.items() if snapshot.get("slurm", {}).get("bin")]
+    able.sort(key=lambda host: runs(snapshots[host], "slurmd"))
     # --limit bounds what is tested. The hosts that it leaves out can still submit.
-    return (able or [host for host in header["inventory"] if host not in slurm])[:MAX_SUBMIT_HOSTS]
+    return (able or [host for host in header["inventory"] if host not in snapshots])[:MAX_SUBMIT_HOSTS]
 
 
 def look(store: Store, host: str, call: SubmitHost) -> bool:

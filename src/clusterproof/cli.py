@@ -1,12 +1,14 @@
 """The `clusterproof` command: a thin layer over the collection's playbooks."""
 
 import argparse
+import json
 import os
+import re
 import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError, Json
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils import settings, store
 
 from . import playbook
@@ -39,16 +41,41 @@ def cleanup(options: argparse.Namespace) -> int:
     return code if code in (0, playbook.INTERRUPTED) else 1
 
 
+def configure(options: argparse.Namespace) -> int:
+    code = playbook.run("configure", options, {})
+    return code if code in (0, playbook.INTERRUPTED) else 1
+
+
+def lint(options: argparse.Namespace) -> int:
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.config import offline
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.versions import version_of
+
+    if not re.fullmatch(r"\d\d\.\d\d?(\.\d+)?", options.slurm_version):
+        raise settings.UsageError(f"--slurm-version takes a version such as 24.11, not {options.slurm_version!r}.")
+    found = offline.lint(options.folder, version_of(options.slurm_version))
+    if options.format == "json":
+        print(json.dumps({"format": store.FORMAT, **found}, indent=1))
+    else:
+        _show(found)
+    return EXIT_CODES[found["verdict"]]
+
+
+def _show(report: Json) -> None:
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import terminal
+
+    print(terminal.render(report, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+
+
 def report(options: argparse.Namespace) -> int:
     from ansible_collections.clusterproof.hpc.plugins.plugin_utils import validation
-    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import document, terminal
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import document
 
     results = store.Store(options.folder)
     if not results.read("run"):
         raise settings.UsageError(f"{options.folder} does not hold a run.")
     built = document.build(validation.load(results))
     results.write("report", built)
-    print(terminal.render(built, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+    _show(built)
     return EXIT_CODES[built["verdict"]]
 
 
@@ -83,6 +110,16 @@ def parser() -> argparse.ArgumentParser:
     one.add_argument("--suite", action="append", help=f"run only these: {', '.join(settings.SUITES)}")
     one.add_argument("--level", help=f"what the run may do: {', '.join(settings.LEVELS)} (default: jobs)")
     one.set_defaults(command=validate)
+
+    one = commands.add_parser("configure", help="bring Slurm's files to what the inventory declares")
+    playbook.add_options(one)
+    one.set_defaults(command=configure)
+
+    one = commands.add_parser("lint", help="check slurm.conf, gres.conf and cgroup.conf, with no cluster")
+    one.add_argument("folder", type=Path, metavar="DIR")
+    one.add_argument("--slurm-version", default="24.11", metavar="VERSION", help="default: %(default)s")
+    one.add_argument("--format", choices=("text", "json"), default="text")
+    one.set_defaults(command=lint)
 
     one = commands.add_parser("cleanup", help="undo what a killed run left")
     playbook.add_options(one)

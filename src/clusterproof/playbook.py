@@ -33,6 +33,7 @@ _VALUES = {
 _SWITCHES = {
     ("-b", "--become"): "use privilege escalation",
     ("-C", "--check"): "change nothing and submit nothing",
+    ("-D", "--diff"): "show the changes to files",
     ("-k", "--ask-pass"): "ask for the connection password",
     ("-K", "--ask-become-pass"): "ask for the become password",
     ("-J", "--ask-vault-pass"): "ask for the vault password",

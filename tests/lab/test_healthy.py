@@ -8,11 +8,19 @@ from tests.harness import QUICK, VERSIONS
 # CPU_IDs / GPU indexes on each node, as Slurm's own test suite expects them. For n00-n03, only the totals.
 BOTH = "0-1,16-17"
 REFERENCE = {
-    **{"n00": "cpu=2,gpu=6", "n01": "cpu=2,gpu=4", "n02": "cpu=4,gpu=4", "n03": "cpu=4,gpu=1"},
+    "n00": "cpu=2,gpu=6",
+    "n01": "cpu=2,gpu=4",
+    "n02": "cpu=4,gpu=4",
+    "n03": "cpu=4,gpu=1",
     **dict.fromkeys(("e00", "e02", "e03", "e12", "e13", "e14"), f"{BOTH} / 0-5"),
     **dict.fromkeys(("e04", "e06", "e07", "e09"), f"{BOTH} / 0-1,3-4"),
-    **{"e01": "0-1 / 0-2", "e05": "0-1 / 0-2", "e08": "0-1 / 0-1", "e10": "0-3 / 0", "e11": "0-5 / 0-2"},
-    **{"m00": f"{BOTH} / 0-4 + {BOTH} / 0", "m01": "0-5 / 0-2 + 0-5 / 0-2"},
+    "e01": "0-1 / 0-2",
+    "e05": "0-1 / 0-2",
+    "e08": "0-1 / 0-1",
+    "e10": "0-3 / 0",
+    "e11": "0-5 / 0-2",
+    "m00": f"{BOTH} / 0-4 + {BOTH} / 0",
+    "m01": "0-5 / 0-2 + 0-5 / 0-2",
 }
 DIFFERING = {
     "22.05": {"e01", "e04", "e06", "e07", "e08", "e09", "e12", "e13", "e14", "m00", "m01"},

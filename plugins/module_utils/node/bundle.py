@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from .. import command, hostlist
 from ..command import Json
-from ..slurm import conf, locate
-from . import cuda, hardware, probe, snapshot
+from ..slurm import conf, gres, locate
+from . import cuda, hardware, probe, snapshot, system
 
 _SCRIPT = """#!/bin/sh
 for python in python3 /usr/bin/python3 /usr/libexec/platform-python; do
@@ -37,7 +37,7 @@ exit 127
 @lru_cache(maxsize=None)
 def _sources() -> str:
     root = command.__name__.rpartition(".")[0]
-    modules = (command, hostlist, conf, locate, cuda, hardware, probe, snapshot)
+    modules = (command, hostlist, conf, gres, locate, cuda, hardware, probe, snapshot, system)
     sources = {module.__name__.replace(root, "bundle"): inspect.getsource(module) for module in modules}
     return base64.b64encode(zlib.compress(json.dumps(sources).encode())).decode()
 

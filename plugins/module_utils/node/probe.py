@@ -46,7 +46,7 @@ def observe(options: Json) -> Json:
     if options.get("snapshot"):
         from .snapshot import collect
 
-        seen["snapshot"] = collect("")
+        seen["snapshot"] = collect()
     if options.get("command"):
         done = run(options["command"], timeout=options["seconds"], env=dict(os.environ))
         seen["command"] = {"rc": done.rc, "output": (done.out + done.err)[-KEPT_OUTPUT:]}

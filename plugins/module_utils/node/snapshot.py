@@ -2,42 +2,79 @@
 
 import os
 import socket
-from typing import Dict
+from typing import Dict, Sequence
 
-from ..command import Json
-from ..slurm import conf, locate
-from . import hardware
+from ..command import Json, run
+from ..slurm import conf, gres, locate
+from . import hardware, system
 
 FORMAT = 1
+MAX_DEVICES = 4096
+_NETWORK_FILE_SYSTEMS = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "fuse", "weka", "panfs")
 
 
-def collect(slurm_bin: str) -> Json:
+def collect(
+    slurm_bin: str = "", slurm_conf: str = "", gres_conf: str = "", wanted: Sequence[str] = (), detects: bool = False
+) -> Json:
+    """`wanted` and `detects` are the devices and the AutoDetect that a change is about to bring."""
     daemons = locate.daemons()
     folder = locate.bin_folder(slurm_bin, daemons)
-    path = locate.slurm_conf(folder, daemons)
+    paths = gres.beside(slurm_conf or locate.slurm_conf(folder, daemons) or "/etc/slurm/slurm.conf", gres_conf)
+    slurmd = locate.slurmd(folder, daemons)
+    slurm = {"bin": folder, "daemons": daemons, "paths": paths, "slurmd": slurmd}
     return {
         "format": FORMAT,
         "hostname": socket.gethostname(),
         "hardware": hardware.collect(),
-        "slurm": {"bin": folder, "daemons": daemons, "conf": path, **_configuration(path)},
+        "system": system.collect(),
+        "slurm": {
+            **slurm,
+            "version": run([slurmd, "-V"], timeout=10).out.strip().rpartition(" ")[2] if slurmd else "",
+            **_configuration(paths, os.path.dirname(folder), wanted, detects),
+            **_provenance(paths),
+        },
     }
 
 
-def _configuration(slurm_conf: str) -> Json:
-    files: Dict[str, str] = {}
-    unreadable: Dict[str, str] = {}
+def _configuration(paths: Dict[str, str], prefix: str, wanted: Sequence[str], detects: bool) -> Json:
+    found: Json = {"files": {}, "modified": {}, "unreadable": {}}
 
     def read(path: str) -> str:
         try:
-            files[path] = conf.without_secrets(conf.read_file(path, errors="replace"))
+            text = found["files"][path] = conf.without_secrets(conf.read_file(path, errors="replace"))
+            found["modified"][path] = int(os.path.getmtime(path))
         except FileNotFoundError:
             raise
         except OSError as error:
-            unreadable[path] = error.strerror or str(error)
+            found["unreadable"][path] = error.strerror or str(error)
             raise
-        return files[path]
+        return text
 
-    if slurm_conf:
-        for name in (os.path.basename(slurm_conf), "gres.conf", "cgroup.conf"):
-            conf.load(os.path.join(os.path.dirname(slurm_conf), name), read)
-    return {"files": files, "unreadable": unreadable}
+    slurm, listed, _ = (conf.load(path, read) for path in paths.values())
+    named = {path for line in listed.lines for device in gres.devices(line) for path in device.files}
+    found["devices"] = {path: hardware.describe(path) for path in sorted({*named, *wanted})[:MAX_DEVICES]}
+    plugin_dirs = (
+        slurm.value("plugindir").split(":")
+        if slurm.value("plugindir")
+        else [f"{prefix}/lib*/slurm*", f"{prefix}/lib/*-linux-*/slurm*"]
+    )
+    detects = detects or any(gres.detection(line.value("autodetect")) for line in listed.lines)
+    found["detection"] = system.detection(plugin_dirs) if detects else None
+    return found
+
+
+def _provenance(paths: Dict[str, str]) -> Json:
+    """Whether the files are this host's own."""
+    real = os.path.realpath(paths["gres.conf"])
+    mounts = [line.split() for line in (hardware.read("/proc/mounts") or "").splitlines()]
+    above = [mount for mount in mounts if real.startswith(mount[1].rstrip("/") + "/")]
+    configless, local = paths["slurm.conf"].startswith("/run/slurm/conf/"), "/etc/slurm/slurm.conf"
+    return {
+        "configless": configless,
+        "shadow": local
+        if configless and hardware.read(local) not in (None, hardware.read(paths["slurm.conf"]))
+        else "",
+        "gres_link": real if os.path.islink(paths["gres.conf"]) else "",
+        "networked": bool(above)
+        and max(reversed(above), key=lambda mount: len(mount[1]))[2].startswith(_NETWORK_FILE_SYSTEMS),
+    }

@@ -9,7 +9,7 @@ from typing import Callable, Dict, List, Set
 from ..command import ClusterError, Json
 from ..hostlist import expand, fold
 from ..journal import Journal
-from . import records, scratch
+from . import locate, records, scratch
 from .client import Client
 
 
@@ -59,6 +59,21 @@ def settle(client: Client, handed_over: Dict[str, str], release: List[str], blam
     for name in relabelled:
         _update(client, [name], "State=DRAIN", f'Reason="{blame[name]}"')
     return {"released": released, "drained": drain(client, blame) + relabelled}
+
+
+def reload(client: Client, resume: List[str], reconfigure: bool) -> Json:
+    if reconfigure:
+        client.run("scontrol", "reconfigure", timeout=300).checked()
+    _update(client, resume, "State=RESUME")
+    return {}
+
+
+def alive(daemon: str) -> Json:
+    """A start command can succeed for a daemon that then reads its files and exits."""
+    time.sleep(1)
+    if not any(found["name"] == daemon for found in locate.daemons()):
+        raise ClusterError(f"{daemon} did not stay up after its restart; see its log")
+    return {}
 
 
 def _reserve(client: Client, step: Json) -> None:

@@ -27,7 +27,8 @@ class Client:
             raise ClusterError(f"there is no user {user!r}") from None
         if os.geteuid() not in (0, self.user.pw_uid):
             raise ClusterError(f"only root can submit jobs as {user}; add --become")
-        self._env = command.environment()
+        # Times as numbers, so that they mean the same in every time zone.
+        self._env = {**command.environment(), "SLURM_TIME_FORMAT": "%s"}
         for daemon in daemons:
             if daemon["conf"]:
                 self._env.setdefault("SLURM_CONF", daemon["conf"])

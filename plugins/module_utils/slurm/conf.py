@@ -50,6 +50,7 @@ class Line(NamedTuple):
     rest: str  # what Slurm cannot read
     start: int
     end: int
+    by_key: Dict[str, Pair]
 
     @property
     def where(self) -> str:
@@ -60,8 +61,8 @@ class Line(NamedTuple):
         return self.pairs[0].key.lower() if self.pairs else ""
 
     def get(self, *keys: str) -> Optional[Pair]:
-        """The first of the lower-case `keys` that is set. When a key is repeated, the last value wins."""
-        return next((pair for key in keys for pair in reversed(self.pairs) if pair.key.lower() == key), None)
+        """The first of the lower-case `keys` that is set."""
+        return next((self.by_key[key] for key in keys if key in self.by_key), None)
 
     def value(self, *keys: str) -> str:
         pair = self.get(*keys)
@@ -79,6 +80,10 @@ class Config(NamedTuple):
 
     def value(self, key: str) -> str:
         return self.settings[key].value if key in self.settings else ""
+
+    def words(self, key: str) -> List[str]:
+        """The items of a list, in lower case."""
+        return [word for word in self.value(key).lower().split(",") if word]
 
     def is_on(self, key: str) -> bool:
         return self.value(key).lower() in ("yes", "up", "true", "1")
@@ -143,7 +148,10 @@ def parse(path: str, text: str) -> List[Line]:
             pairs.append(Pair(found[1], value, path, line, key_start, value_start, offsets[position - 1] + 1))
             found = _PAIR.match(code, position)
         rest = code[position:].strip(SPACE)
-        lines.append(Line(path, number, code.strip(SPACE), pairs, include[1] if include else "", rest, start, end))
+        # Of a repeated key the last value wins, except for the key that opens the line.
+        by_key = {pair.key.lower(): pair for pair in pairs + pairs[:1]}
+        included = include[1] if include else ""
+        lines.append(Line(path, number, code.strip(SPACE), pairs, included, rest, start, end, by_key))
     return lines
 
 

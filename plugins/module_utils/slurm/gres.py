@@ -1,12 +1,17 @@
 """What slurm.conf and gres.conf together give one node."""
 
+import os
 import re
-from typing import Dict, List, NamedTuple, Optional, Tuple
+from typing import Callable, Dict, FrozenSet, List, NamedTuple, Optional, Tuple
 
 from ..hostlist import HostlistError, expand
+from . import conf
 from .conf import Config, Line, Pair
 
 SHARED = ("mps", "shard")
+ENV_FLAGS = frozenset(("nvidia_gpu_env", "amd_gpu_env", "intel_gpu_env", "opencl_env"))
+FLAGS = ENV_FLAGS | {"countonly", "no_gpu_env", "one_sharing", "all_sharing", "explicit", "env_uuid"}
+DETECTIONS = ("full", "nvml", "rsmi", "oneapi", "nrt", "nvidia")
 _SUFFIXES = {
     **{letter + ending: 1024**power for power, letter in enumerate("kmgtp", 1) for ending in ("", "ib")},
     **{letter + "b": 1000**power for power, letter in enumerate("kmgtp", 1)},
@@ -20,6 +25,10 @@ class Declared(NamedTuple):
     name: str
     type: str
     number: int
+    no_consume: bool = False
+
+    def __str__(self) -> str:
+        return ":".join(filter(None, [self.name, self.type, "no_consume" * self.no_consume, str(self.number)]))
 
 
 class Device(NamedTuple):
@@ -44,8 +53,19 @@ def declared(text: str) -> List[Declared]:
         number = count(fields.pop()) if fields and fields[-1][:1].isdigit() else 1
         if number is None:
             raise ValueError(f"{item} ends in a field that starts with a digit but is not a count")
-        found.append(Declared(name, next((field for field in fields if field.lower() != "no_consume"), ""), number))
+        kinds = [field for field in fields if field.lower() != "no_consume"]
+        found.append(Declared(name, kinds[0] if kinds else "", number, len(kinds) < len(fields)))
     return found
+
+
+def flag_words(text: str) -> FrozenSet[str]:
+    """Slurm searches Flags= for substrings."""
+    return frozenset(flag for flag in FLAGS if flag in text.lower())
+
+
+def detection(text: str) -> Optional[str]:
+    """What an AutoDetect= turns on: nothing for `off`, and None for a value that Slurm does not know."""
+    return "" if text.lower() == "off" else next((kind for kind in DETECTIONS if kind in text.lower()), None)
 
 
 def core_indexes(text: str) -> List[range]:
@@ -59,9 +79,9 @@ def core_indexes(text: str) -> List[range]:
     return ranges
 
 
-def names(line: Line) -> List[str]:
+def names(line: Line, key: str = "nodename") -> List[str]:
     try:
-        return expand(line.pairs[0].value)
+        return expand(line.value(key))
     except HostlistError:
         return []
 
@@ -74,16 +94,37 @@ class Files:
         self.nodes: Dict[str, Dict[str, Pair]] = {}
         defaults: Dict[str, Pair] = {}
         for line in (line for line in slurm.lines if line.key == "nodename"):
-            settings = {**defaults, **{pair.key.lower(): pair for pair in line.pairs}}
+            settings = {**defaults, **line.by_key}
             if line.pairs[0].value.upper() == "DEFAULT":
                 defaults = settings
             else:
                 self.nodes.update(dict.fromkeys(names(line), settings))
+        self._position = {id(line): position for position, line in enumerate(gres.lines)}
         self._everywhere = [line for line in gres.lines if line.key == "name"]
         self._named: Dict[str, List[Line]] = {}
         for line in (line for line in gres.lines if line.key == "nodename"):
             for name in dict.fromkeys(names(line)):
                 self._named.setdefault(name, []).append(line)
+
+    @property
+    def gres_types(self) -> Optional[List[str]]:
+        """None without a slurm.conf to say."""
+        return self.slurm.words("grestypes") if self.slurm.exists else None
+
+    @property
+    def named_nodes(self) -> List[str]:
+        return list(self._named)
+
+    def aliases(self) -> Dict[str, str]:
+        """Each node by its name, its host name and its address."""
+        found: Dict[str, str] = {}
+        for line in (line for line in self.slurm.lines if line.key == "nodename"):
+            for key in ("nodeaddr", "nodehostname"):
+                found.update(zip(names(line, key), names(line)))  # noqa: B905 (Python 3.6)
+        return {**found, **{name: name for name in self.nodes}}
+
+    def in_file_order(self, lines: List[Line]) -> List[Line]:
+        return sorted(lines, key=lambda line: self._position[id(line)])
 
     def lines(self, node: str) -> List[Line]:
         """All Name= lines come before all NodeName= lines, whatever their order in the file."""
@@ -94,8 +135,7 @@ class Files:
 
     def autodetect(self, node: str) -> str:
         own = [line.value("autodetect") for line in self._named.get(node, []) if line.get("autodetect")]
-        value = (own[-1] if own else self.gres.value("autodetect")).lower()
-        return next((kind for kind in ("full", "nvml", "rsmi", "oneapi", "nrt", "nvidia") if kind in value), "")
+        return detection(own[-1] if own else self.gres.value("autodetect")) or ""
 
     def declared(self, node: str) -> List[Declared]:
         pair = self.nodes.get(node, {}).get("gres")
@@ -130,3 +170,17 @@ def devices(line: Line) -> List[Device]:
     except HostlistError:
         return []
     return [Device(files, line.value("type"), line.get("cores", "cpus"), line) for files in groups if files]
+
+
+def beside(slurm_conf: str, gres_conf: str = "") -> Dict[str, str]:
+    """Slurm looks for the other two files in slurm.conf's folder."""
+    folder = os.path.dirname(slurm_conf)
+    return {
+        "slurm.conf": slurm_conf,
+        "gres.conf": gres_conf or f"{folder}/gres.conf",
+        "cgroup.conf": f"{folder}/cgroup.conf",
+    }
+
+
+def load(paths: Dict[str, str], read: Callable[[str], str]) -> Files:
+    return Files(*(conf.load(paths[name], read) for name in ("slurm.conf", "gres.conf", "cgroup.conf")))

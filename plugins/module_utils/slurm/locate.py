@@ -56,3 +56,10 @@ def slurm_conf(folder: str, running: List[Json]) -> str:
         *(f"{etc}/slurm.conf" for etc in ("/etc/slurm", "/etc/slurm-llnl", "/usr/local/etc", "/run/slurm/conf")),
     ]
     return next((path for path in candidates if os.path.isfile(path)), "")
+
+
+def slurmd(folder: str, running: List[Json]) -> str:
+    """By this very name: Debian's slurmd-wlm, called as that, takes every node's Gres= to be empty."""
+    own = [os.path.dirname(daemon["program"]) for daemon in running if os.path.isabs(daemon["program"])]
+    search = [f"{os.path.dirname(folder)}/sbin", *own, os.environ.get("PATH", ""), "/usr/sbin", "/usr/local/sbin"]
+    return shutil.which("slurmd", path=os.pathsep.join(search)) or ""

@@ -19,7 +19,7 @@ QOS_COLUMNS = (
 USER_COLUMNS = ("User", "DefaultAccount", "AdminLevel")
 
 
-def collect(client: Client, queue: bool = False) -> Json:
+def collect(client: Client, queue: bool = False, accounting: bool = True) -> Json:
     if " is UP" not in client.run("scontrol", "ping", timeout=15).out:
         raise ClusterError("the Slurm controller does not answer `scontrol ping`")
     config = conf.without_secrets(client.run("scontrol", "show", "config").checked())
@@ -29,7 +29,7 @@ def collect(client: Client, queue: bool = False) -> Json:
         "user": user.pw_name,
         "groups": sorted(_group(gid) for gid in os.getgrouplist(user.pw_name, user.pw_gid)),
         "config": config,
-        "nodes": client.run("scontrol", "--all", "show", "node").checked(),
+        "nodes": client.run("scontrol", "--all", "--details", "show", "node").checked(),
         "partitions": client.run("scontrol", "--all", "--oneliner", "show", "partition").checked(),
         "reservations": client.run("scontrol", "--oneliner", "show", "reservation").checked(),
         "jobs_waiting": bool(client.run("squeue", "--all", "-h", "--states=PENDING", "-o", "%i").out)
@@ -37,7 +37,7 @@ def collect(client: Client, queue: bool = False) -> Json:
         else False,
         "leftovers": [{**dead.header, "steps": dead.steps} for dead in journal.of_dead_runs(settings["ClusterName"])],
     }
-    if "slurmdbd" in settings.get("AccountingStorageType", ""):
+    if accounting and "slurmdbd" in settings.get("AccountingStorageType", ""):
         view["accounting"] = _accounting(client, settings["ClusterName"])
     return view
 

@@ -44,7 +44,7 @@ def _wrong_cores(node: Node) -> list[tuple[str, str]]:
     ]
 
 
-@check("binding.cores")
+@check("binding.cores", also="config", follows=("config.cores",))
 @each_node
 def cores(run: Run, node: Node) -> Iterator[Finding]:
     """Cores= in gres.conf names, for every GPU, the socket that the card is wired to.

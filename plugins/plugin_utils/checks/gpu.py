@@ -52,7 +52,7 @@ def driver(run: Run, node: Node) -> Iterator[Finding]:
         yield passed(f"driver {version} answers")
 
 
-@check("gpu.count", follows=("gpu.driver",))
+@check("gpu.count", also="config", follows=("gpu.driver",))
 @each_node
 def count(run: Run, node: Node) -> Iterator[Finding]:
     """The driver sees as many GPUs as Slurm has, and gres.conf describes that many.
@@ -86,7 +86,7 @@ def count(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("the driver sees as many GPUs as Slurm has")
 
 
-@check("gpu.gres", follows=("gpu.count",))
+@check("gpu.gres", follows=("gpu.count", "config.counts", "config.cores", "config.controller"))
 @each_node
 def gres(run: Run, node: Node) -> Iterator[Finding]:
     """The running controller gives the node the GPU type and count expected of it.

@@ -9,7 +9,9 @@ from ..model.run import Run
 from .check import check, each_node
 
 
-@check("node.usable", follows=("gpu.count", "gpu.devices", "binding.cores"))
+@check(
+    "node.usable", follows=("gpu.count", "gpu.devices", "config.syntax", "config.gres", "config.counts", "config.cores")
+)
 @each_node
 def usable(run: Run, node: Node) -> Iterator[Finding]:
     """The node is registered, answers, and is open to jobs.

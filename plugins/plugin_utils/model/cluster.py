@@ -6,12 +6,9 @@ from functools import cached_property
 from ...module_utils.command import Json
 from ...module_utils.hostlist import expand, natural
 from ...module_utils.slurm import records
+from ..versions import version_of
 from .accounting import Accounting
-from .node import Node
-
-
-def version_of(text: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d+", text)[:3])
+from .node import Node, node_among
 
 
 class Cluster:
@@ -85,11 +82,4 @@ class Cluster:
         return {**names, **{name: name for name in self.nodes}}
 
     def node_on(self, host: str, snapshot: Json) -> str:
-        """Which Slurm node an inventory host is, if any."""
-        own = [daemon["node"] for daemon in snapshot.get("slurm", {}).get("daemons", ())]
-        hostname = snapshot.get("hostname", "")
-        # The machine's own name counts for more than the inventory's alias for it.
-        names = (snapshot.get("node"), *own, hostname, hostname.partition(".")[0], host, host.partition(".")[0])
-        return next(
-            (self._by_host[name] for name in (*names, snapshot.get("address")) if name and name in self._by_host), ""
-        )
+        return node_among(self._by_host, host, snapshot)

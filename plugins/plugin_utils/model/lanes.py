@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ...module_utils.slurm.records import Record
 from ..settings import Settings
+from ..versions import ALLOWS_SUBACCOUNTS
 from .cluster import Cluster
 
 
@@ -72,7 +73,9 @@ def _identities(cluster: Cluster, settings: Settings, partition: Record) -> Iter
         yield settings.account, settings.qos
     for row in sorted(own, key=lambda row: row["Account"] != accounting.user.get("DefaultAccount")):
         accounts = [row["Account"], *(above["Account"] for above in accounting.lineage(row))]
-        if settings.account or admits(partition, "Accounts", accounts if cluster.version >= (23, 2) else accounts[:1]):
+        if settings.account or admits(
+            partition, "Accounts", accounts if cluster.version >= ALLOWS_SUBACCOUNTS else accounts[:1]
+        ):
             allowed = [qos for qos in accounting.allowed_qos(row) or [""] if admits(partition, "Qos", [qos])]
             for qos in [settings.qos] if settings.qos else allowed:
                 yield row["Account"], qos

@@ -1,6 +1,6 @@
 """One Slurm node: what the controller says of it, beside its own files and hardware."""
 
-import os
+import re
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
@@ -8,21 +8,32 @@ from ...module_utils.command import Json
 from ...module_utils.hostlist import natural
 from ...module_utils.node import hardware
 from ...module_utils.node.hardware import Gpu
-from ...module_utils.slurm import conf, records
+from ...module_utils.slurm import conf, gres, records
 from ...module_utils.slurm.gres import Files
 
 
+def runs(snapshot: Json, daemon: str) -> bool:
+    return any(found["name"] == daemon for found in snapshot.get("slurm", {}).get("daemons", ()))
+
+
+def node_among(aliases: dict[str, str], host: str, snapshot: Json) -> str:
+    """Which Slurm node an inventory host is, if any. The machine's own name counts for more than the inventory's."""
+    own = [daemon["node"] for daemon in snapshot.get("slurm", {}).get("daemons", ())]
+    hostname = snapshot.get("hostname", "")
+    names = (snapshot.get("node"), *own, hostname, hostname.partition(".")[0], host, host.partition(".")[0])
+    return next((aliases[name] for name in (*names, snapshot.get("address")) if name and name in aliases), "")
+
+
 def files_of(snapshot: Json) -> Files | None:
-    slurm = snapshot.get("slurm", {})
-    if slurm.get("conf") not in slurm.get("files", ()) or slurm["unreadable"]:
+    slurm = snapshot.get("slurm")
+    if not slurm or slurm["paths"]["slurm.conf"] not in slurm["files"] or slurm["unreadable"]:
         return None
-    return _files(slurm["conf"], tuple(slurm["files"].items()))
+    return _files(tuple(slurm["paths"].items()), tuple(slurm["files"].items()))
 
 
 @lru_cache(maxsize=64)
-def _files(path: str, texts: tuple[tuple[str, str], ...]) -> Files:
-    read, folder = conf.reader(dict(texts)), os.path.dirname(path)
-    return Files(*(conf.load(at, read) for at in (path, f"{folder}/gres.conf", f"{folder}/cgroup.conf")))
+def _files(paths: tuple[tuple[str, str], ...], texts: tuple[tuple[str, str], ...]) -> Files:
+    return gres.load(dict(paths), conf.reader(dict(texts)))
 
 
 @dataclass(eq=False)
@@ -35,6 +46,14 @@ class Node:
     @cached_property
     def states(self) -> set[str]:
         return set(records.states(self.record))
+
+    @property
+    def drained_by_slurm(self) -> bool:
+        """For what it registered, rather than by an admin or a health check."""
+        own = re.match(
+            r"(?i)gres/|invalid gres|failed to merge|low (socket|cpu|real)|not responding", self.record["Reason"]
+        )
+        return "INVALID_REG" in self.states or bool(own)
 
     @property
     def sockets(self) -> int:
@@ -68,7 +87,7 @@ class Node:
         return records.gres(self.record.get("Gres", ""))
 
     def count(self, name: str) -> int:
-        return sum(gres.number for gres in self.gres if gres.name == name)
+        return sum(item.number for item in self.gres if item.name == name)
 
     @property
     def gpus(self) -> int:
@@ -81,13 +100,13 @@ class Node:
 
     @property
     def gpu_types(self) -> list[str]:
-        return sorted({gres.type for gres in self.gres if gres.name == "gpu" and gres.type and gres.number})
+        return sorted({item.type for item in self.gres if item.name == "gpu" and item.type and item.number})
 
     @property
     def shape(self) -> tuple[object, ...]:
         """Nodes of one shape can take the same requests."""
-        gres = tuple(sorted((gres.name, gres.type, gres.number) for gres in self.gres))
-        return self.sockets, self.cores, self.threads, self.usable_cores, self.cpus_per_core, gres
+        offers = tuple(sorted((item.name, item.type, item.number) for item in self.gres))
+        return self.sockets, self.cores, self.threads, self.usable_cores, self.cpus_per_core, offers
 
     @cached_property
     def files(self) -> Files | None:

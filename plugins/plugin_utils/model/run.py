@@ -5,13 +5,15 @@ from functools import cache, cached_property
 
 from ...module_utils.command import Json
 from ...module_utils.hostlist import fold
+from ...module_utils.slurm.gres import Files
+from ..config.configuration import Configuration
 from ..settings import Settings, UsageError
 from . import lanes
 from .access import Access, Way, access
 from .accounting import TAG, Limit
 from .cluster import Cluster
 from .lanes import Lane
-from .node import Node
+from .node import Node, files_of, runs
 from .observation import Observation
 
 
@@ -77,6 +79,26 @@ class Run:
         return [
             node for node in self.scope if node.gpus or node.cards or node.gpus_declared or node.expect.get("count")
         ]
+
+    @cached_property
+    def configurations(self) -> list[Configuration]:
+        """Each distinct set of Slurm files, among the nodes in scope and the hosts that are not nodes."""
+        found: dict[Files, Configuration] = {}
+
+        def held(files: Files, holder: str) -> Configuration:
+            one = found.setdefault(files, Configuration(files, self.cluster.version))
+            one.holders.append(holder)
+            return one
+
+        for node in self.scope:
+            if node.files:
+                held(node.files, node.name).nodes.append(node.name)
+        unread = [node.name for node in self.scope if not node.files and "CLOUD" in node.states]
+        for host, snapshot in self.snapshots.items():
+            if not self.node_on[host] and (files := files_of(snapshot)) and self.cluster.name:
+                # The controller reads gres.conf on behalf of cloud nodes.
+                held(files, host).nodes += unread if runs(snapshot, "slurmctld") else []
+        return list(found.values())
 
     @cached_property
     def access(self) -> dict[str, Access]:

@@ -7,6 +7,7 @@ from ...module_utils.command import Json
 from ...module_utils.hostlist import fold
 from ..finding import STATUSES, some
 
+SHOWN_CAUSES = 30
 SHOWN_EVIDENCE = 4
 _COLOURS = {"fail": "1;31", "error": "1;33", "incomplete": "1;33", "warn": "33", "pass": "1;32"}
 
@@ -22,12 +23,17 @@ def render(report: Json, colour: bool) -> str:
         return f"\033[{_COLOURS.get(status, '2')}m{text}\033[0m" if colour else text
 
     findings = report["findings"]
-    lines = ["", f"{label(report['verdict'])}  {plain(_subject(report))}", *map(plain, _coverage(report))]
-    for finding in (
-        finding for finding in findings if finding["status"] in ("fail", "error", "warn") and not finding["caused_by"]
-    ):
+    lines = [
+        "",
+        f"{label(report['verdict'])}  {plain(_subject(report))}",
+        *map(plain, _coverage(report) if "coverage" in report else ()),
+    ]
+    causes = [one for one in findings if one["status"] in ("fail", "error", "warn") and not one["caused_by"]]
+    for finding in causes[:SHOWN_CAUSES]:
         lines += ["", f"{label(finding['status'], 5)}  {plain(_headline(finding))}"]
         lines += [f"       {plain(line)}" for line in _details(finding, findings)]
+    if causes[SHOWN_CAUSES:]:
+        lines += ["", f"The JSON report has {len(causes) - SHOWN_CAUSES:,} more."]
     minor = list(_minor(findings))
     lines += [""] * bool(minor) + [f"{label(status, 6)} {plain(text)}" for status, text in minor]
     counts = Counter(finding["status"] for finding in findings)
@@ -36,6 +42,8 @@ def render(report: Json, colour: bool) -> str:
 
 def _subject(report: Json) -> str:
     run = report["run"]
+    if "folder" in run:
+        return f"{run['folder']}, as Slurm {run['slurm']} reads it"
     about = [f"cluster {run['cluster']}", f"Slurm {run['slurm']}"] if run["cluster"] else []
     return ", ".join([*about, f"level {run['level']}", *(["simulated GPUs"] if run["simulated"] else [])])
 

@@ -6,6 +6,7 @@ Names begin with n (no binding), e (enforce-binding on one node) or m (enforce-b
 from dataclasses import dataclass
 
 from ...module_utils.command import Json
+from ..versions import TRES_PER_TASK
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Case:
     def flags(self, version: tuple[int, ...]) -> list[str]:
         spelling = {
             "gres": "--gres=gpu:",
-            "tres_per_task": "--tres-per-task=gres/gpu:" if version >= (23, 11) else "--gpus-per-task=",
+            "tres_per_task": "--tres-per-task=gres/gpu:" if version >= TRES_PER_TASK else "--gpus-per-task=",
         }
         numbers = {option: number for option, number in vars(self).items() if option != "name" and number}
         flags = [spelling.get(option, f"--{option.replace('_', '-')}=") + str(n) for option, n in numbers.items()]

@@ -12,7 +12,7 @@ argument_specs:
         description: The suites to run.
         type: list
         elements: str
-        default: [gpu, binding, sharing, limits, load, site]
+        default: [config, gpu, binding, sharing, limits, load, site]
       validate_level:
         description:
           - C(read-only) submits nothing, and C(jobs) submits short jobs and changes no setting.

@@ -90,6 +90,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     one.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="a line of slurm.conf; no value drops it"
     )
+    one.add_argument("--bare", action="store_true", help="tell Slurm nothing of the GPUs, to try `configure`")
     one.set_defaults(command=up)
 
     commands.add_parser("inventory", help="print the path of the lab's inventory").set_defaults(command=inventory)

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import resource
-import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
@@ -62,7 +61,9 @@ class Lab:
             podman("rm", "--force", "--time", "0", *containers)
         if self.network in podman("network", "ls", "--quiet").split():
             podman("network", "rm", "--force", self.network)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        if self.folder.exists():
+            # As root, because the containers may have written to the shared folder.
+            host.run("rm", "-rf", "--", str(self.folder))
 
     def restart(self) -> None:
         """Cancel every job, and restart Slurm everywhere."""
@@ -100,6 +101,7 @@ class Lab:
         # podman's default limits can exceed the host's hard ones.
         open_files = min(20000, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
         flags = [f"--ulimit=nofile={open_files}:{open_files}", "--ulimit=nproc=4096:4096"]
+        flags.append(f"--env=HWLOC_SYNTHETIC={shape.hwloc}")
         if name != "ctl":
             flags += ["--cap-add=MKNOD,SYS_ADMIN,SYS_NICE", "--cgroupns=private", "--security-opt=apparmor=unconfined"]
             # One rule for each minor: under a wildcard rule every job can open every device.
@@ -107,6 +109,7 @@ class Lab:
         podman(
             *("run", "--detach", "--runtime=runc", f"--name={self._container(name)}", f"--label={LABEL}={self.name}"),
             *(f"--hostname={name}", f"--network={self.network}", f"--network-alias={name}", "--http-proxy=false"),
+            f"--volume={self.folder}/shared:/shared",
             *(f"--volume={self.folder}/guest:/lab:ro", "--security-opt=label=disable", "--cap-add=AUDIT_WRITE"),
             *(*flags, built, "/lab/labctl", "boot"),
         )

@@ -129,3 +129,41 @@ limit-overridden-by-qos:
     sacctmgr -i modify user alice set MaxTRES=gres/gpu=1,gres/mps=100,gres/shard=4 QOS=wide DefaultQOS=wide
   caught_by: limits.overridden
   says: overridden by a looser limit
+
+cores-as-thread-ids:
+  about: Cores= holds the kernel's CPU ids
+  node: sed -i -E '0,/Cores=[0-9-]+/s//&,{{ shape.sockets * shape.cores }}-{{ (shape.sockets + 1) * shape.cores - 1 }}/' gres.conf
+  restart: true
+  caught_by: config.cores
+  says: not CPU ids
+
+cores-off-socket:
+  about: Cores= is part of a socket
+  node: sed -i -E '0,/Cores=[0-9-]+/s//Cores=0/' gres.conf
+  restart: true
+  caught_by: config.cores
+  says: not whole sockets
+
+gres-syntax-error:
+  about: gres.conf has a space in a list, and nothing has been reloaded
+  node: echo 'Name=nic File=/dev/tty[1, 2]' >>gres.conf
+  caught_by: config.syntax
+  says: a space ends a value
+
+ssh-escapes-the-job:
+  about: pam_systemd undoes pam_slurm_adopt
+  node: printf -- '-account optional pam_slurm_adopt.so\n-session optional pam_systemd.so\n' >>/etc/pam.d/sshd
+  caught_by: config.logins
+  says: see every GPU
+
+autodetect-without-plugin:
+  about: AutoDetect=nvml, which this Slurm was built without, and nothing has been reloaded
+  node: sed -i s/AutoDetect=off/AutoDetect=nvml/ gres.conf
+  caught_by: config.autodetect
+  says: needs a plugin
+
+edited-not-reloaded:
+  about: the controller's slurm.conf tracks a new TRES, and nothing has been reloaded
+  everywhere: sed -i '/^AccountingStorageTRES=/s|$|,gres/nic|' slurm.conf
+  caught_by: config.controller
+  says: has changed since

@@ -18,14 +18,14 @@ def write_guest_files(folder: Path, shape: Shape, major: int) -> None:
     """Fill `folder/guest`, which every container sees as /lab."""
     guest = folder / "guest"
     guest.mkdir()
-    cores = shape.sockets * shape.cores
+    guest.chmod(0o755)
+    (folder / "shared").mkdir()  # /shared: nothing needs it, but a site's shared files can be tried there
     context = {
         "shape": shape,
         "nodes": f"node[1-{shape.nodes}]",
         "cgroup": host.cgroup_version(),
         "major": major,
         "password": secrets.token_hex(12),
-        "hwloc_indexes": ",".join(str(cpu) for core in range(cores) for cpu in range(core, shape.cpus, cores)),
     }
     for name in ("slurm.conf", "gres.conf", "cgroup.conf", "slurmdbd.conf", "labctl"):
         _render(guest / name, **context)
@@ -39,7 +39,14 @@ def write_guest_files(folder: Path, shape: Shape, major: int) -> None:
 
 def write_inventory(folder: Path, shape: Shape, addresses: dict[str, str]) -> None:
     for name in ("ssh_config", "inventory.yml"):
-        _render(folder / name, shape=shape, folder=str(folder), addresses=addresses, token=secrets.token_hex(4))
+        _render(
+            folder / name,
+            shape=shape,
+            folder=str(folder),
+            addresses=addresses,
+            cgroup=host.cgroup_version(),
+            token=secrets.token_hex(4),
+        )
 
 
 def _render(path: Path, **context: object) -> None:

@@ -49,6 +49,8 @@ def _gpu(shape: Shape, node: str, gpu: int) -> dict[str, str]:
     }
     pci = {"vendor": "0x10de", "class": "0x030200", "numa_node": socket, "local_cpulist": _socket_cpus(shape, socket)}
     return {
-        f"proc/driver/nvidia/gpus/{address}/information": "\n".join(f"{k}: \t {v}" for k, v in information.items()),
+        f"proc/driver/nvidia/gpus/{address}/information": "\n".join(
+            f"{k}: {chr(9) * (2 if k == 'Model' else 1)} {v}" for k, v in information.items()
+        ),
         **{f"sys/bus/pci/devices/{address}/{name}": str(value) for name, value in pci.items()},
     }

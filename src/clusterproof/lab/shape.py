@@ -16,6 +16,7 @@ class Shape:
     cores: int = 8
     threads: int = 2
     gpus: int = 6
+    bare: bool = False  # Slurm is told nothing of the GPUs
     settings: dict[str, str] = field(default_factory=dict)  # replace or add lines of slurm.conf
 
     def __post_init__(self) -> None:
@@ -39,6 +40,13 @@ class Shape:
     def pinned(self) -> bool:
         """Tasks can be pinned only where every simulated CPU is one of the host's."""
         return set(range(self.cpus)) <= os.sched_getaffinity(0)
+
+    @property
+    def hwloc(self) -> str:
+        """The topology for slurmd, numbered as in the simulated sysfs."""
+        cores = self.sockets * self.cores
+        order = ",".join(str(cpu) for core in range(cores) for cpu in range(core, self.cpus, cores))
+        return f"package:{self.sockets} core:{self.cores} pu:{self.threads}(indexes={order})"
 
     def socket_of(self, gpu: int) -> int:
         return gpu * self.sockets // self.gpus

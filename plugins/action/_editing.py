@@ -1,0 +1,45 @@
+"""What the modules that edit Slurm's files share."""
+
+import json
+import os
+import time
+
+from ..module_utils.command import ClusterError, Json
+from ..module_utils.slurm.gres import Files
+from ..plugin_utils.configure.change import Change, files_on
+from ..plugin_utils.model.node import node_among
+from ._base import Action
+
+
+class FilesAction(Action):
+    def read(self, slurm_conf: str | None, gres_conf: str | None = None, **more: object) -> tuple[Json, Files, str]:
+        """The host's snapshot, its files, and which of their nodes it is."""
+        host = self._task.delegate_to or self.variables["inventory_hostname"]
+        options = {"slurm_conf": slurm_conf or "", "gres_conf": gres_conf or "", **more}
+        snapshot = json.loads(self.module("_snapshot", options=options)["snapshot"])
+        files = files_on(host, snapshot)
+        return snapshot, files, node_among(files.aliases(), host, snapshot)
+
+    def node(self, name: str, files: Files) -> str:
+        if name not in files.nodes:
+            who = f"no node {name}" if name else "no node with this host's name; say which it is with `node`"
+            raise ClusterError(f"{files.slurm.path} has {who}.")
+        return name
+
+    def write(self, change: Change, try_as: str, backup: bool, assume: Json | None = None) -> Json:
+        if change.snapshot["slurm"]["configless"] and not any(map(self._task.args.get, ("path", "slurm_conf"))):
+            raise ClusterError("This host is configless: its files are a cache of the controller's. Change those.")
+        suffix = time.strftime(f".%Y%m%d-%H%M%S.{os.getpid()}~") if backup else ""
+        done = self.ask("_files", "try" if self._task.check_mode else "write", change.request(try_as, suffix, assume))
+        result: Json = {
+            "changed": bool(done["diff"]),
+            "diff": done["diff"],
+            "reload": change.reload if done["diff"] else "none",
+        }
+        if done["untried"]:
+            self._display.warning(f"slurmd -G was not asked about the new files, because {done['untried']}.")
+        if absent := {path: copy for path, copy in done["saved"].items() if copy.endswith(".absent")}:
+            self.ask("_files", "discard", absent)
+        if kept := [copy for path, copy in done["saved"].items() if path not in absent]:
+            result["backup_file"] = kept[0]
+        return result

@@ -1,0 +1,26 @@
+"""Module slurm_conf: read the host, check the candidate here, and write it there."""
+
+import os
+
+from ..module_utils.command import ClusterError, Json
+from ..modules.slurm_conf import DOCUMENTATION
+from ..plugin_utils.configure.change import Change, refuse, settings_change
+from ._editing import FilesAction
+
+
+class ActionModule(FilesAction):
+    def act(self, arguments: Json) -> Json:
+        options = self.options(DOCUMENTATION, arguments)
+        folder, name = os.path.split(options["path"] or "")
+        file = options["file"] or ("cgroup.conf" if name == "cgroup.conf" else "slurm.conf")
+        if file == "cgroup.conf" and (options["gres"] or name not in ("", file)):
+            raise ClusterError("cgroup.conf has no Gres=, and Slurm reads it under no other name.")
+        edits = {file: settings_change(options["settings"], options["include"], options["gres"])}
+        snapshot, files, own = self.read(f"{folder}/slurm.conf" if name and file == "cgroup.conf" else options["path"])
+        change = Change(snapshot, edits)
+        if not change.texts:
+            return {"reload": "none"}
+        # Only the node's own gres.conf says what it has, and a host that is no node may have none.
+        nodes = [own] if own else files.named_nodes
+        refuse(change.objections([node for node in nodes if node in files.nodes], {}, options["ignore_checks"]))
+        return self.write(change, "", options["backup"])

@@ -1,0 +1,32 @@
+"""Module slurm_gres_info."""
+
+from ..module_utils.command import Json
+from ..module_utils.hostlist import fold_ids
+from ..module_utils.node import hardware
+from ..modules.slurm_gres_info import DOCUMENTATION
+from ..plugin_utils.config.offline import node_from_files
+from ..plugin_utils.config.resolve import resolve
+from ..plugin_utils.configure.change import Change
+from ..plugin_utils.configure.wanted import cores_near, entry_of
+from ._editing import FilesAction
+
+
+class ActionModule(FilesAction):
+    def act(self, arguments: Json) -> Json:
+        options = self.options(DOCUMENTATION, arguments)
+        snapshot, files, own = self.read(options["slurm_conf"], options["path"])
+        name, version = self.node(options["node"] or own, files), Change(snapshot, {}).version
+        node, resolution = node_from_files(name, snapshot), resolve(files, name, version)
+        return {
+            "node": name,
+            "declared": node.record["Gres"],
+            "gres": [entry_of(line) for line in files.lines(name) if line.get("name")],
+            "autodetect": files.autodetect(name) or "off",
+            "counts": {record.name: resolution.total(record.name) for record in resolution.granted},
+            "problems": [f"{problem.summary}: {'; '.join(problem.evidence)}" for problem in resolution.problems],
+            "gpus": [
+                {**card._asdict(), "local_cpus": fold_ids(card.local_cpus), "cores": cores_near(node, card, version)}
+                for card in (node.cards if name == own else [])
+            ],
+            "driver": hardware.driver_version(snapshot["hardware"]) if name == own else "",
+        }

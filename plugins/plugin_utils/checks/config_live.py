@@ -1,0 +1,173 @@
+"""Suite `config`: the files against the running daemons, and against each other."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+
+from ...module_utils.hostlist import fold
+from ...module_utils.slurm.gres import Files
+from ..finding import NODES, Finding, failed, passed
+from ..model.node import Node, files_of, runs
+from ..model.run import Run
+from ..versions import RELOAD_RESTARTS, version_of
+from .check import check, each_node
+
+# Lists of which the controller shows at least what the file has.
+SHOWN = ("GresTypes", "AccountingStorageTRES", "AccountingStorageEnforce", "SelectType", "TaskPlugin", "PreemptType")
+
+
+def _controller(run: Run) -> tuple[str, Files] | None:
+    for host, snapshot in run.snapshots.items():
+        if runs(snapshot, "slurmctld") and (files := files_of(snapshot)):
+            return host, files
+    return None
+
+
+def _reload(run: Run) -> str:
+    return "Run scontrol reconfigure." if run.cluster.version >= RELOAD_RESTARTS else "Restart slurmctld and slurmd."
+
+
+@check("config.controller", live=True, follows=("config.syntax",))
+def controller(run: Run) -> Iterator[Finding]:
+    """The running controller has the nodes and the GPU settings that its slurm.conf has now."""
+    if not (found := _controller(run)) or not run.cluster.name:
+        return
+    slurm, differences = found[1].slurm, []
+    for key in SHOWN:
+        shown = {word.rpartition("/")[2] for word in run.cluster.words(key)}
+        written = {word.rpartition("/")[2] for word in slurm.words(key.lower())} - {"none", "all", "0", "1", "2"}
+        if written - shown:
+            differences.append(
+                f"{slurm.settings[key.lower()]}, and the controller has {run.cluster.config.get(key) or 'none'}"
+            )
+    # Slurm hides nodes that do not exist yet, and cloud nodes while they are off.
+    expected = [
+        name
+        for name, settings in found[1].nodes.items()
+        if "state" not in settings or settings["state"].value.upper() not in ("CLOUD", "FUTURE")
+    ]
+    if missing := [name for name in expected if name not in run.cluster.nodes]:
+        differences.append(f"{slurm.path} has {fold(missing)}, and the controller does not")
+    if differences:
+        yield failed("slurm.conf has changed since the controller read it", evidence=differences, fix=_reload(run))
+    else:
+        yield passed("the controller runs its slurm.conf")
+
+
+@check("config.reloaded", live=True)
+@each_node
+def reloaded(run: Run, node: Node) -> Iterator[Finding]:
+    """None of the node's files is newer than its slurmd. Jobs follow the old file until it reloads, and then the new."""
+    started = node.record.get("SlurmdStartTime", "")
+    if not node.files or not started.isdigit():
+        return
+    # Older versions reload the other files without a new start time.
+    watched = (
+        {line.path for line in node.files.gres.lines}
+        if run.cluster.version < RELOAD_RESTARTS
+        else node.snapshot["slurm"]["files"]
+    )
+    newer = {
+        path: at - int(started)
+        for path, at in node.snapshot["slurm"]["modified"].items()
+        if path in watched and at > int(started) + 1
+    }
+    if newer:
+        evidence = [f"{path} on {node.name} is {seconds:,} s newer" for path, seconds in newer.items()]
+        names = ", ".join(sorted(map(os.path.basename, newer)))
+        yield failed(
+            f"{names} was written after slurmd started",
+            evidence=evidence,
+            fix=f"If it really changed: {_reload(run)}",
+            status="warn",
+        )
+    else:
+        yield passed("slurmd started after its files were written")
+
+
+def _meaning(files: Files) -> list[tuple[str, ...]]:
+    return [
+        tuple(f"{pair.key.lower()}={pair.value}" for pair in line.pairs) for line in files.slurm.lines if line.pairs
+    ]
+
+
+@check("config.copies", live=True)
+def copies(run: Run) -> Iterator[Finding]:
+    """Each node has the controller's slurm.conf, and no local file has taken the place of a shared one.
+
+    Slurm only logs that a node's slurm.conf differs. A script that writes gres.conf often replaces a link to the shared
+    copy with a file. On a configless node, commands prefer a leftover local slurm.conf to the one that slurmd uses.
+    """
+    found = _controller(run)
+    nodes = [node for node in run.scope if node.files]
+    links = Counter(node.snapshot["slurm"]["gres_link"] for node in nodes)
+    shared = next((link for link, number in links.most_common(1) if link and number > len(nodes) / 2), "")
+    theirs = set(_meaning(found[1])) if found else set()
+    differing: dict[Files, list[str]] = {}
+    for node in nodes:
+        assert node.files
+        if node.files not in differing:
+            ours = _meaning(node.files)
+            lines = [line for line in node.files.slurm.lines if line.pairs]
+            differing[node.files] = [
+                f"{line.where} {line.text[:200]}" for line, said in zip(lines, ours, strict=True) if said not in theirs
+            ]
+            differing[node.files] += [
+                f"only the controller has {' '.join(said)[:200]}" for said in sorted(theirs - set(ours))
+            ]
+        if found and differing[node.files]:
+            fix = f"Copy slurm.conf from {found[0]} to {NODES}, and reload."
+            yield failed(
+                "slurm.conf differs from the controller's",
+                [node.name],
+                evidence=differing[node.files],
+                fix=fix,
+                status="warn",
+            )
+        elif shared and not node.snapshot["slurm"]["gres_link"] and node.files.gres.exists:
+            evidence = [f"{node.files.gres.path} is a link to {shared} on most nodes"]
+            yield failed(
+                "gres.conf is a local file, not the shared one",
+                [node.name],
+                evidence=evidence,
+                fix=f"Make it a link again on {NODES}.",
+                status="warn",
+            )
+        elif shadow := node.snapshot["slurm"]["shadow"]:
+            yield failed(
+                "a leftover slurm.conf hides the configless one from commands",
+                [node.name],
+                evidence=[shadow],
+                fix=f"Remove it from {NODES}.",
+                status="warn",
+            )
+        elif found:
+            yield passed("the node has the controller's slurm.conf", [node.name])
+
+
+@check("config.versions", live=True)
+@each_node
+def versions(run: Run, node: Node) -> Iterator[Finding]:
+    """The node runs the slurmd that is installed on it, and the controller's release.
+
+    A node that is newer than the controller fails, since Slurm does not support that. An older one is a warning.
+    """
+    running, installed = node.record.get("Version", ""), node.snapshot.get("slurm", {}).get("version", "")
+    ours = run.cluster.config.get("SLURM_VERSION", "")
+    if not running:
+        return
+    evidence = [f"{node.name} runs {running}, and has {installed or 'an unknown version'} installed"]
+    if version_of(running)[:2] != run.cluster.version[:2]:
+        newer = version_of(running) > run.cluster.version
+        yield failed(
+            f"slurmd is {running}, and the controller {ours}",
+            evidence=evidence,
+            fix=f"Install Slurm {ours} on {NODES}.",
+            status="fail" if newer else "warn",
+        )
+    elif installed and version_of(installed) != version_of(running):
+        yield failed(
+            "slurmd was upgraded and not restarted", evidence=evidence, fix=f"Restart slurmd on {NODES}.", status="warn"
+        )
+    else:
+        yield passed("slurmd is the installed one, of the controller's release")

@@ -1,0 +1,75 @@
+"""Judge files with no cluster: for `lint`, and for a candidate before it is written."""
+
+import os
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from ...module_utils.command import Json
+from ...module_utils.slurm import conf
+from ...module_utils.slurm.gres import Files
+from ..checks import CHECKS
+from ..finding import Finding
+from ..judge import explained, folded, verdict
+from ..model.node import Node, files_of
+from ..model.run import Run
+from ..settings import Settings, UsageError
+from ..versions import written
+from .configuration import Configuration
+from .shape import shape_of
+from .syntax import Version
+
+ANY_NODE = "(any node)"
+
+
+def node_from_files(name: str, snapshot: Json) -> Node:
+    """The node as a controller would show it after reading the snapshot's slurm.conf."""
+    files = files_of(snapshot)
+    settings = files.nodes.get(name, {}) if files else {}
+    shape = shape_of(settings)
+    record = {"Sockets": shape.sockets, "CoresPerSocket": shape.cores, "ThreadsPerCore": shape.threads}
+    record["CPUTot"] = shape.sockets * shape.cores * shape.threads
+    gres = ",".join(map(str, files.declared(name))) if files else ""
+    return Node(name, {**{key: str(value) for key, value in record.items()}, "Gres": gres}, snapshot)
+
+
+def findings(configuration: Configuration, machines: list[Node]) -> list[Finding]:
+    """Suite `config`, less the checks that compare with running daemons."""
+    header = {"id": "offline", "settings": asdict(Settings(suites=["config"], level="read-only"))}
+    run = Run(header, {}, {}, {})
+    run.cluster.version = configuration.version
+    run.configurations, run.nodes, run.scope = [configuration], machines, machines
+    asked = [check for check in CHECKS.values() if check.in_suite("config") and not check.live]
+    return folded(explained([finding.of(check.id) for check in asked for finding in check.judge(run)]))
+
+
+def lint(folder: Path, version: Version) -> Json:
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder. Name the one that holds slurm.conf or gres.conf.")
+    files = Files(*(_load(folder, name) for name in ("slurm.conf", "gres.conf", "cgroup.conf")))
+    if not (files.slurm.exists or files.gres.exists or files.cgroup.exists):
+        raise UsageError(f"{folder} holds no slurm.conf, gres.conf or cgroup.conf.")
+    nodes = list(files.nodes) if files.slurm.exists else files.named_nodes or [ANY_NODE]
+    found = findings(Configuration(files, version, [], nodes), [])
+    return {
+        "verdict": verdict(found, enough_coverage=True),
+        "run": {"started": time.strftime("%Y-%m-%dT%H:%M:%S%z"), "folder": str(folder), "slurm": written(version)},
+        "findings": [{**asdict(one), "nodes": [node for node in one.nodes if node != ANY_NODE]} for one in found],
+    }
+
+
+def _load(folder: Path, name: str) -> conf.Config:
+    def read(path: str) -> str:
+        # A checkout of /etc/slurm still includes /etc/slurm/nodes.conf. That must mean its own copy, not this machine's.
+        if os.path.isabs(path) and not Path(path).is_relative_to(folder):
+            parts = Path(path).parts
+            copies = (folder.joinpath(*parts[start:]) for start in range(1, len(parts)))
+            path = str(next((copy for copy in copies if copy.exists()), folder / parts[-1]))
+        return conf.without_secrets(conf.read_file(path, errors="replace"))
+
+    if os.path.lexists(folder / name):
+        try:
+            read(str(folder / name))
+        except OSError as error:
+            raise UsageError(f"Cannot read {folder / name}: {error.strerror}.") from error
+    return conf.load(str(folder / name), read)

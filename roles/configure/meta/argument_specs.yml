@@ -1,0 +1,57 @@
+---
+argument_specs:
+  main:
+    short_description: Bring the GPU side of Slurm to what the inventory declares
+    description:
+      - Checks every node's new files, writes them on all hosts, reloads once, and confirms that the daemons took them.
+      - If they did not, it puts the old files back and resumes the nodes that it got drained.
+      - It sets each node's C(Gres=), C(GresTypes) and C(AccountingStorageTRES) to go with gres.conf.
+      - With no variables it changes nothing. It needs root, and installs nothing.
+    author: The clusterproof maintainers
+    options:
+      configure_gres:
+        description: A node's GRES, as option C(gres) of module C(slurm_gres).
+        type: list
+        elements: dict
+        default: []
+      configure_discover:
+        description: Take a node's GPUs from its hardware.
+        type: bool
+        default: false
+      configure_autodetect:
+        description: A node's C(AutoDetect). The default is to leave it.
+        type: raw
+        default: ""
+      configure_allow_fewer_gpus:
+        description: Let discovery lower a node's GPU count.
+        type: bool
+        default: false
+      configure_slurm_conf:
+        description: Settings for slurm.conf, as option C(settings) of module C(slurm_conf). The controller's count for all.
+        type: dict
+        default: {}
+      configure_slurm_conf_include:
+        description: Values that list keys of slurm.conf must include. The controller's count for all.
+        type: dict
+        default: {}
+      configure_cgroup_conf:
+        description: Settings for a host's cgroup.conf.
+        type: dict
+        default: {}
+      configure_ignore_checks:
+        description: Ids of checks that the new files may fail.
+        type: list
+        elements: str
+        default: []
+      configure_restart:
+        description: Restart the daemons where a reload is not enough. Without this, such a change is refused whole.
+        type: bool
+        default: false
+      configure_restart_command:
+        description: The command that restarts a daemon, whose name is added to it.
+        type: str
+        default: systemctl restart
+      configure_timeout:
+        description: Seconds that the daemons get to take the change.
+        type: int
+        default: 60
