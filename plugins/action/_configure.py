@@ -7,8 +7,10 @@ from collections.abc import Callable
 
 from ansible import constants
 
+from ..module_utils.accounting import declaration
 from ..module_utils.command import ClusterError, Json
 from ..module_utils.hostlist import fold
+from ..modules.slurm_accounting import ARGUMENTS as ACCOUNTING_OPTIONS
 from ..modules.slurm_gres import DOCUMENTATION
 from ..plugin_utils import validation
 from ..plugin_utils.configure import rollout
@@ -65,23 +67,37 @@ class ActionModule(_collect.ActionModule):
 
     def step_read(self) -> Json:
         given = {name: self.variable(f"configure_{name}") for name in GRES_OPTIONS}
-        options = self.options(
-            DOCUMENTATION, with_off({name: value for name, value in given.items() if value not in (None, "")})
-        )
+        options = self.gres_options(given)
+        by_nodes = self.variable("configure_nodes") or {}
+        if not isinstance(by_nodes, dict) or not all(isinstance(own, dict) for own in by_nodes.values()):
+            raise ClusterError("configure_nodes must map host lists to mappings such as {gres: [...]}.")
+        options["by_nodes"] = {nodes: self.gres_options(given | own) for nodes, own in by_nodes.items()}
         options |= {name: self.variable(f"configure_{name}") or {} for name in FILE_OPTIONS}
         for name in FILE_OPTIONS:
             if not isinstance(options[name], dict):
                 raise ClusterError(f"configure_{name} must be a mapping of keys to values.")
             settings_change(options[name])
-        needs = {"wanted": devices_named(options["gres"]), "detects": bool(options["autodetect"])}
+        every = [options, *options["by_nodes"].values()]
+        wanted = [path for one in every for path in devices_named(one["gres"])]
+        needs = {"wanted": sorted(set(wanted)), "detects": any(one["autodetect"] for one in every)}
         return self.collect(self.store, {"options": options}, needs)
+
+    def gres_options(self, given: Json) -> Json:
+        return self.options(
+            DOCUMENTATION, with_off({name: value for name, value in given.items() if value not in (None, "")})
+        )
 
     def step_look(self) -> Json:
         validation.look(self.store, self.host, self.slurm)
         return {}
 
     def step_plan(self) -> Json:
-        run = validation.load(self.store)
+        run, accounting = validation.load(self.store), self.variable("configure_accounting") or {}
+        if not isinstance(accounting, dict) or accounting.keys() - ACCOUNTING_OPTIONS.keys():
+            raise ClusterError(
+                f"configure_accounting must be a mapping with only these keys: {', '.join(ACCOUNTING_OPTIONS)}."
+            )
+        declaration.parse(accounting)
         plan = rollout.plan(run)
         self.store.write("plan", plan)
         nodes, allowed = list(plan["nodes"].values()), self.variable("configure_restart")
@@ -108,6 +124,7 @@ class ActionModule(_collect.ActionModule):
             "writers": list(plan["writers"]),
             "waves": waves,
             "submit": run.cluster.submit_host,
+            "accounting": bool(accounting),
         }
 
     def step_try(self) -> Json:

@@ -13,6 +13,8 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 
+from ..plugin_utils.report.terminal import plain
+
 
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION = 2.0
@@ -30,6 +32,13 @@ class CallbackModule(CallbackBase):
             if (one.get("failed", True) or one.get("unreachable")) and one.get("msg") and one["msg"] not in self._said:
                 self._said.add(one["msg"])
                 self._display.display(one["msg"], stderr=True)
+
+    def v2_runner_on_ok(self, result: Any) -> None:
+        outcome = result._result
+        if "changes" in outcome and not (result._task.diff and outcome["changes"]):
+            self._display.display("\n".join(map(plain, outcome["changes"])) or "Accounting is as declared.")
+        if "dump" in outcome:
+            self._display.display(f"The database was saved in {outcome['dump']}.")
 
     def v2_on_file_diff(self, result: Any) -> None:
         if diff := self._get_diff(result._result.get("diff") or []):

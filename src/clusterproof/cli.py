@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
@@ -38,11 +39,26 @@ def cleanup(options: argparse.Namespace) -> int:
     code = playbook.run("cleanup", options, {})
     if code == 0:
         print("No killed run has anything left on the cluster.")
-    return code if code in (0, playbook.INTERRUPTED) else 1
+    return _ended(code)
 
 
 def configure(options: argparse.Namespace) -> int:
-    code = playbook.run("configure", options, {})
+    return _ended(playbook.run("configure", options, {}))
+
+
+def export(options: argparse.Namespace) -> int:
+    with tempfile.TemporaryDirectory(prefix="clusterproof-") as folder:
+        path = Path(folder, "variables.yml")
+        # Only the variables may reach standard output, which is usually a file.
+        code = playbook.run(
+            "export", options, {"export_to": str(path), "export_users": not options.no_users}, sys.stderr
+        )
+        if code == 0:
+            print(path.read_text(encoding="utf-8"), end="")
+    return _ended(code)
+
+
+def _ended(code: int) -> int:
     return code if code in (0, playbook.INTERRUPTED) else 1
 
 
@@ -111,9 +127,14 @@ def parser() -> argparse.ArgumentParser:
     one.add_argument("--level", help=f"what the run may do: {', '.join(settings.LEVELS)} (default: jobs)")
     one.set_defaults(command=validate)
 
-    one = commands.add_parser("configure", help="bring Slurm's files to what the inventory declares")
+    one = commands.add_parser("configure", help="bring Slurm's files and accounting to what the inventory declares")
     playbook.add_options(one)
     one.set_defaults(command=configure)
+
+    one = commands.add_parser("export", help="print the cluster's accounting and GRES as variables for configure")
+    playbook.add_options(one)
+    one.add_argument("--no-users", action="store_true", help="leave out users and coordinators")
+    one.set_defaults(command=export)
 
     one = commands.add_parser("lint", help="check slurm.conf, gres.conf and cgroup.conf, with no cluster")
     one.add_argument("folder", type=Path, metavar="DIR")

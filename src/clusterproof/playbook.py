@@ -8,6 +8,7 @@ import sys
 import sysconfig
 import tempfile
 from pathlib import Path
+from typing import TextIO
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils import command
 from ansible_collections.clusterproof.hpc.plugins.module_utils.command import Json
@@ -52,7 +53,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(*names, dest="ansible", action="append_const", const=names[-1], help=text)
 
 
-def run(name: str, options: argparse.Namespace, variables: Json) -> int:
+def run(name: str, options: argparse.Namespace, variables: Json, output: TextIO | None = None) -> int:
     """Returns ansible-playbook's exit code."""
     from ansible_runner.interface import init_command_config  # slow to import, and most commands do not need it
 
@@ -74,7 +75,7 @@ def run(name: str, options: argparse.Namespace, variables: Json) -> int:
             host_cwd=os.getcwd(),
             runner_mode="subprocess",
             input_fd=sys.stdin,
-            output_fd=sys.stdout,
+            output_fd=output or sys.stdout,
             error_fd=sys.stderr,
             suppress_env_files=True,
             cancel_callback=lambda: False,  # keeps its signal handlers out

@@ -11,6 +11,6 @@ def bench(tmp_path):
     """Each test starts a lab of its own, which takes two or three seconds."""
     if not shutil.which("podman"):
         pytest.skip("the lab needs podman; `make setup` installs it")
-    one = Bench(f"test-{os.environ.get('PYTEST_XDIST_WORKER', 'main')}", tmp_path)
+    one = Bench(f"test-{os.getpid()}", tmp_path)
     yield one
     one.lab.down()

@@ -17,7 +17,7 @@ def written(record: Record) -> str:
     return " ".join(f"{key}={literal(value)}" for key, value in record.items())
 
 
-def _parsed(records: List[Record]) -> List[Line]:
+def parsed(records: List[Record]) -> List[Line]:
     return conf.parse("", "\n".join(map(written, records)))
 
 
@@ -47,7 +47,7 @@ def edit(files: Files, read: Read, change: Json, own_node: str, shared: bool) ->
     for entry in change["gres"]:
         for name in entry["names"]:
             records = [record for record in entry["records"] if record["Name"] == name]
-            wanted = meaning(_parsed(records))
+            wanted = meaning(parsed(records))
             # In a node's own file, lines for other nodes have no place.
             nodes = [node for node in expand(entry["nodes"]) if shared or node == own_node]
             stale = {node for node in nodes if meaning(files.records(node, name)) != wanted}
@@ -93,7 +93,7 @@ def _replace(files: Files, read: Read, nodes: Set[str], name: str, records: List
 def _twins(lines: List[Line], records: List[Record]) -> Optional[List[Line]]:
     """Lines that already say each of the records, in their order, so that a node need only be added to them."""
     found, rest = [], iter(line for line in lines if not line.get("autodetect"))
-    for record in _parsed(records):
+    for record in parsed(records):
         twin = next((line for line in rest if meaning([line]) == meaning([record])), None)
         if twin is None:
             return None

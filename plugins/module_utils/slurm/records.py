@@ -1,7 +1,7 @@
 """Parse what scontrol and sacctmgr print. The text forms are used because 22.05 has no JSON for them."""
 
 import re
-from typing import Dict, List, NamedTuple, Tuple
+from typing import Dict, List, NamedTuple
 
 from ..hostlist import expand, expand_ids
 
@@ -56,10 +56,6 @@ def states(node: Record) -> List[str]:
 def settings(text: str) -> Record:
     lines = (line.partition(" = ") for line in text.splitlines())
     return {key.strip(): "" if value.strip() in _UNSET else value.strip() for key, equals, value in lines if equals}
-
-
-def table(text: str, columns: Tuple[str, ...]) -> List[Record]:
-    return [dict(zip(columns, line.split("|"))) for line in text.splitlines() if line]  # noqa: B905 (Python 3.6)
 
 
 def count(text: str) -> int:

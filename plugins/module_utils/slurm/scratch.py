@@ -1,37 +1,26 @@
 """The temporary accounts and QOS on which suite `limits` tries its limits."""
 
-from typing import List, Set
+import time
 
-from ..command import ClusterError, Json
+from ..accounting.apply import Incomplete, apply
+from ..command import Json
 from .client import Client
 
 
-def _apply(client: Client, lines: List[str]) -> None:
-    if lines:
-        client.run("sacctmgr", "--immediate", stdin="\n".join([*lines, "quit\n"]), timeout=120).checked()
-
-
-def _settings(limits: Json) -> str:
-    return " ".join(f"{key}={value}" for key, value in limits.items())
-
-
 def create(client: Client, step: Json) -> None:
-    where, user = f"cluster={step['cluster']}", client.user.pw_name
-    lines = [f"add qos {name} {_settings(limits)}" for name, limits in step["qos"].items()]
-    for name, account in step["accounts"].items():
-        lines.append(f"add account {name} {where} parent={step['parent']} {_settings(account['limits'])}")
-        lines.append(f"add user {user} {where} account={name} {_settings(account['user'])}")
-    _apply(client, lines)
-
-
-def _existing(client: Client, entity: str, names: Json) -> Set[str]:
-    listing = client.run("sacctmgr", "-nP", "show", entity, ",".join(names), f"format={entity.replace('qos', 'name')}")
-    return set(listing.checked().split()) & set(names)
+    apply(client, step["cluster"], step["declaration"])
 
 
 def remove(client: Client, step: Json) -> None:
-    for entity, names in (("account", step["accounts"]), ("qos", step["qos"])):
-        existing = _existing(client, entity, names)
-        _apply(client, [f"delete {entity} {','.join(sorted(existing))}"] if existing else [])
-        if existing and _existing(client, entity, names):
-            raise ClusterError(f"sacctmgr did not delete {entity} {', '.join(sorted(existing))}")
+    absent = {
+        kind: [{"name": entry["name"], "state": "absent"} for entry in step["declaration"][kind]]
+        for kind in ("accounts", "qos")
+    }
+    # The database hears of a job's end a moment after the controller, and until then keeps its account.
+    for _ in range(10):
+        try:
+            apply(client, step["cluster"], absent)
+            return
+        except Incomplete:
+            time.sleep(1)
+    apply(client, step["cluster"], absent)

@@ -95,4 +95,5 @@ class Session:
 
 
 def _needs(lane: Json, step: Json) -> bool:
-    return lane["reservation"] == step.get("name") or lane["account"] in step.get("accounts", ())
+    accounts = [account["name"] for account in step.get("declaration", {}).get("accounts", ())]
+    return lane["reservation"] == step.get("name") or lane["account"] in accounts

@@ -4,19 +4,10 @@ import grp
 import os
 
 from .. import journal
+from ..accounting import database
 from ..command import ClusterError, Json
 from . import conf, records
 from .client import Client
-
-ASSOCIATION_COLUMNS = (
-    *("Account", "User", "Partition", "ParentName", "QOS", "DefaultQOS"),
-    *("GrpTRES", "MaxTRES", "MaxTRESPerNode"),
-)
-QOS_COLUMNS = (
-    *("Name", "Preempt", "PreemptMode", "Flags", "MinTRES"),
-    *("GrpTRES", "MaxTRES", "MaxTRESPerNode", "MaxTRESPU", "MaxTRESPA"),
-)
-USER_COLUMNS = ("User", "DefaultAccount", "AdminLevel")
 
 
 def collect(client: Client, queue: bool = False, accounting: bool = True) -> Json:
@@ -50,17 +41,7 @@ def _group(gid: int) -> str:
 
 
 def _accounting(client: Client, cluster: str) -> Json:
-    def show(columns: "tuple[str, ...]", *what: str) -> str:
-        return client.run("sacctmgr", "-nP", "show", *what, f"format={','.join(columns)}", timeout=120).checked()
-
-    user = client.user.pw_name
     try:
-        return {
-            # Without WOPLimits, what an association inherits looks like its own.
-            "associations": show(ASSOCIATION_COLUMNS, "assoc", f"cluster={cluster}", "WOPLimits"),
-            "own": show(ASSOCIATION_COLUMNS, "assoc", f"cluster={cluster}", f"user={user}"),
-            "qos": show(QOS_COLUMNS, "qos"),
-            "user": show(USER_COLUMNS, "user", user),
-        }
+        return {"entries": list(database.read(client, cluster).state.items())}
     except ClusterError as error:
         return {"error": str(error)}

@@ -32,13 +32,15 @@ def enforced(run: Run) -> Iterator[Finding]:
         )
     elif not accounting.limits:
         yield skipped("no GPU limit is set" if accounting.present else "there is no accounting database, so no limits")
-    yield from _report(run, dead_limits.not_enforced(run.cluster), "limits are turned on")
+    yield from _report(run, dead_limits.not_enforced(run.cluster, accounting.limits), "limits are turned on")
 
 
 @check("limits.tracked")
 def tracked(run: Run) -> Iterator[Finding]:
     """Every GRES that a limit names is in AccountingStorageTRES. Slurm does not count what it does not track."""
-    yield from _report(run, dead_limits.not_tracked(run.cluster), "every limited GRES is tracked")
+    yield from _report(
+        run, dead_limits.not_tracked(run.cluster, run.cluster.accounting.limits), "every limited GRES is tracked"
+    )
 
 
 @check("limits.typed")

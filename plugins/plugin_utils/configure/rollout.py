@@ -1,15 +1,17 @@
 """Role `configure`: plan one change for the whole cluster, and tell whether the daemons took it."""
 
 from collections import Counter
+from functools import cache
 
 from ...module_utils.command import ClusterError, Json
-from ...module_utils.hostlist import fold
+from ...module_utils.hostlist import expand, fold
 from ...module_utils.slurm import records
 from ...module_utils.slurm.gres import Declared, Files
 from ..config.offline import node_from_files
 from ..model.cluster import Cluster
 from ..model.node import files_of, runs
 from ..model.run import Run
+from ..settings import converted
 from ..versions import RELOAD_RESTARTS
 from .change import Change, declaring, files_on, gres_change, is_shared, refuse, settings_change
 from .wanted import Wanted, wanted
@@ -74,13 +76,13 @@ def _hosts(run: Run) -> dict[str, Json]:
 
 
 def _goal(run: Run, hosts: dict[str, Json], nodes: dict[str, str]) -> dict[str, Wanted]:
-    goal = {}
+    goal, members = {}, cache(lambda listed: set(converted("configure_nodes", expand, listed)))
     for name, host in nodes.items():
         snapshot = hosts[host]
-        one = wanted(
-            node_from_files(name, snapshot), files_on(host, snapshot), snapshot["options"], run.cluster.version
-        )
-        if one.names or one.autodetect or (snapshot["options"]["discover"] and one.declared):
+        own = (options for listed, options in snapshot["options"]["by_nodes"].items() if name in members(listed))
+        options = next(own, snapshot["options"])
+        one = wanted(node_from_files(name, snapshot), files_on(host, snapshot), options, run.cluster.version)
+        if one.names or one.autodetect or (options["discover"] and one.declared):
             goal[name] = one
     return goal
 
@@ -92,7 +94,8 @@ def _changes(run: Run, hosts: dict[str, Json], goal: dict[str, Wanted], controll
     for key, values in settings_change({}, first["options"]["slurm_conf_include"])["include"].items():
         slurm_conf["include"][key] = slurm_conf["include"].get(key, []) + values
     if run.cluster.accounting.present:
-        tracked = [f"gres/{name}" for name in declaring(goal)["include"]["GresTypes"]]
+        new = [name for name in declaring(goal)["include"]["GresTypes"] if name not in run.cluster.words("GresTypes")]
+        tracked = [f"gres/{name}" for name in new]
         slurm_conf["include"]["AccountingStorageTRES"] = tracked + slurm_conf["include"].get(
             "AccountingStorageTRES", []
         )

@@ -11,7 +11,7 @@ from ...module_utils.node.hardware import Gpu
 from ...module_utils.slurm import gres
 from ...module_utils.slurm.conf import Line
 from ...module_utils.slurm.gres import SHARED, Declared, Files
-from ...module_utils.slurm.gres_edit import Record
+from ...module_utils.slurm.gres_edit import Record, meaning, parsed
 from ..finding import some
 from ..model.node import Node
 from ..versions import ONE_SOCKET
@@ -97,8 +97,16 @@ def wanted(node: Node, files: Files, options: Json, version: tuple[int, ...]) ->
         if per_gpu := next(shares).get("per_gpu"):
             record["Count"] = str(per_gpu * (len(_files(record)) or gpus))
     records = [record for record in records if record["Name"] not in SHARED or record.get("Count") != "0"]
-    replaced = [*names, "gpu"] if detected else names
-    return Wanted(names, records, autodetect, _declared(before, replaced, detected + records))
+    # Gres= stays for what is not changing, whatever its spelling, and for GPUs that AutoDetect counts.
+    replaced = [name for name in names if not _unchanged(node.name, files, name, records)] + ["gpu"] * bool(detected)
+    counted = [record for record in detected + records if record["Name"] in replaced]
+    return Wanted(names, records, autodetect, _declared(before, replaced, counted))
+
+
+def _unchanged(node: str, files: Files, name: str, records: list[Record]) -> bool:
+    own = [record for record in records if record["Name"] == name]
+    agreed = files.count(node, name) == sum(map(_number, own)) or (name == "gpu" and bool(files.autodetect(node)))
+    return agreed and meaning(files.records(node, name)) == meaning(parsed(own))
 
 
 def _declared(before: list[Declared], names: list[str], records: list[Record]) -> list[Declared]:

@@ -4,31 +4,54 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...module_utils.accounting.fields import Key
 from ...module_utils.slurm.gres import SHARED
-from .accounting import Limit, first_defined
+from .accounting import Limit, first_defined, limits_of
 from .cluster import Cluster
-from .lanes import admits
+from .lanes import admits, admits_account
 
 
 class DeadLimit(NamedTuple):
+    limit: Limit
     cause: str
     evidence: str
     fix: str
     certain: bool = True  # False where the site may well have meant it, or guards it in a way that cannot be seen
 
 
-def not_enforced(cluster: Cluster) -> Iterator[DeadLimit]:
+def warnings(cluster: Cluster, holders: set[Key]) -> list[str]:
+    """One sentence for each reason why limits on these entries would do nothing."""
+    limits = [
+        limit
+        for key, settings in cluster.accounting.state.items()
+        if key in holders
+        for limit in limits_of(key, settings)
+    ]
+    escapes = (*untyped_escapes(cluster), *share_escapes(cluster), *overridden(cluster))
+    causes: dict[tuple[str, str], dict[str, None]] = {}
+    for dead in (*not_enforced(cluster, limits), *not_tracked(cluster, limits), *escapes):
+        if dead.limit.holder in holders:
+            causes.setdefault((dead.cause, dead.fix), {})[dead.evidence] = None
+    return [
+        f"{cause[0].upper()}{cause[1:]} ({next(iter(found))}{f', and {len(found) - 1} more' * (len(found) > 1)}). {fix}"
+        for (cause, fix), found in causes.items()
+    ]
+
+
+def not_enforced(cluster: Cluster, limits: list[Limit]) -> Iterator[DeadLimit]:
     setting = f"AccountingStorageEnforce={cluster.config.get('AccountingStorageEnforce') or 'none'}"
-    for limit in [] if cluster.enforces_limits else cluster.accounting.limits:
+    for limit in [] if cluster.enforces_limits else limits:
         fix = "Add limits to AccountingStorageEnforce in slurm.conf, and restart slurmctld."
-        yield DeadLimit(f"no limit is enforced: {setting} lacks limits", f"{limit} does nothing", fix)
+        yield DeadLimit(limit, f"no limit is enforced: {setting} lacks limits", f"{limit} does nothing", fix)
 
 
-def not_tracked(cluster: Cluster) -> Iterator[DeadLimit]:
+def not_tracked(cluster: Cluster, limits: list[Limit]) -> Iterator[DeadLimit]:
     tracked = cluster.words("AccountingStorageTRES")
-    for limit in (limit for limit in cluster.accounting.limits if limit.tres.lower() not in tracked):
+    for limit in (limit for limit in limits if limit.tres and limit.tres not in tracked):
         fix = f"Add {limit.tres} to AccountingStorageTRES in slurm.conf, and restart slurmctld."
-        yield DeadLimit(f"limits on {limit.tres} do nothing: it is not in AccountingStorageTRES", str(limit), fix)
+        yield DeadLimit(
+            limit, f"limits on {limit.tres} do nothing: it is not in AccountingStorageTRES", str(limit), fix
+        )
 
 
 class _Way(NamedTuple):
@@ -52,12 +75,11 @@ def _ways(cluster: Cluster) -> list[_Way]:
     partitions = {name: cluster.partitions[name] for name in offers if "gpu" in offers[name]}
     one_partition_qos = len({partition.get("QoS") for partition in partitions.values()}) == 1
     ways: dict[_Way, None] = {}
-    for association in (row for row in accounting.associations if row["User"] and accounting.limits):
+    for association in accounting.associations if accounting.limits else ():
         own = tuple(accounting.association_limits(association))
-        accounts = [row["Account"] for row in accounting.lineage(association)]
         allowed = accounting.allowed_qos(association)
         for name, partition in partitions.items():
-            if association["Partition"] in ("", name) and admits(partition, "Accounts", accounts):
+            if association[3] in ("", name.lower()) and admits_account(cluster, partition, association):
                 shares = tuple(kind for kind in SHARED if kind in offers[name])
                 usual = one_partition_qos or partition["Default"] == "YES"
                 for qos in (qos for qos in allowed if admits(partition, "Qos", [qos])):
@@ -80,6 +102,7 @@ def untyped_escapes(cluster: Cluster) -> Iterator[DeadLimit]:
         caps = [other.value for other in beside if other.tres == name and _covers(other, limit)]
         if typed and not any(cap <= limit.value for cap in caps):
             yield DeadLimit(
+                limit,
                 "a request that names no GPU type escapes a typed limit",
                 f"{limit} does not bind --gres={name.removeprefix('gres/')}:{limit.value + 1}",
                 f"Set the same limit on {name} too, or have a submit filter refuse requests that name no type.",
@@ -98,6 +121,7 @@ def share_escapes(cluster: Cluster) -> Iterator[DeadLimit]:
         for kind in way.shares if limit.tres == "gres/gpu" else ():
             if not any(other.tres.partition(":")[0] == f"gres/{kind}" for other in beside):
                 yield DeadLimit(
+                    limit,
                     f"a GPU limit is escaped through gres/{kind}, which has no limit",
                     f"{limit} does not bind --gres={kind}:N",
                     f"Set a limit on gres/{kind} wherever gres/gpu has one.",
@@ -112,6 +136,7 @@ def overridden(cluster: Cluster) -> Iterator[DeadLimit]:
             winner = winners.get((limit.kind, limit.tres))
             if winner and winner.value > limit.value:
                 yield DeadLimit(
+                    limit,
                     "an association limit is overridden by a looser limit on a QOS",
                     f"{limit} gives way to {winner}",
                     "Clear the limit on the QOS, or set the tighter value there.",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ...module_utils.accounting.fields import Key
 from ...module_utils.slurm.records import Record
 from ..settings import Settings
 from ..versions import ALLOWS_SUBACCOUNTS
@@ -66,19 +67,21 @@ def _may_use(cluster: Cluster, settings: Settings, name: str) -> bool:
 def _identities(cluster: Cluster, settings: Settings, partition: Record) -> Iterator[tuple[str, str]]:
     """The accounts and QOS that the user can name in this partition, defaults first."""
     accounting = cluster.accounting
-    own = [row for row in accounting.own if row["Partition"] in ("", partition["PartitionName"])]
-    own = [row for row in own if settings.account in ("", row["Account"])]
+    own = [key for key in accounting.of_user(cluster.user) if key[3] in ("", partition["PartitionName"].lower())]
+    own = [key for key in own if settings.account in ("", key[2])]
     if not own:
         # Slurm has the last word on a user or an account that the database did not show.
         yield settings.account, settings.qos
-    for row in sorted(own, key=lambda row: row["Account"] != accounting.user.get("DefaultAccount")):
-        accounts = [row["Account"], *(above["Account"] for above in accounting.lineage(row))]
-        if settings.account or admits(
-            partition, "Accounts", accounts if cluster.version >= ALLOWS_SUBACCOUNTS else accounts[:1]
-        ):
-            allowed = [qos for qos in accounting.allowed_qos(row) or [""] if admits(partition, "Qos", [qos])]
+    for key in own:
+        if settings.account or admits_account(cluster, partition, key):
+            allowed = [qos for qos in accounting.allowed_qos(key) or [""] if admits(partition, "Qos", [qos])]
             for qos in [settings.qos] if settings.qos else allowed:
-                yield row["Account"], qos
+                yield key[2], qos
+
+
+def admits_account(cluster: Cluster, partition: Record, association: Key) -> bool:
+    accounts = cluster.accounting.accounts(association)
+    return admits(partition, "Accounts", accounts if cluster.version >= ALLOWS_SUBACCOUNTS else accounts[:1])
 
 
 def _outranked(cluster: Cluster, name: str, qos: str, partitions: tuple[str, ...]) -> str:
@@ -91,11 +94,11 @@ def _outranked(cluster: Cluster, name: str, qos: str, partitions: tuple[str, ...
     ):
         return f"partition {name} suspends running jobs to share their nodes"
     if "preempt/qos" in kind:
-        found = cluster.accounting.qos.get(qos)
+        found = cluster.accounting.state.get(("qos", qos))
         if found is None:
             return "the job's QOS, and so what it may preempt, is not known"
-        if found["Preempt"] or "within" in mode or "within" in found["PreemptMode"].lower():
-            return f"QOS {qos} preempts {found['Preempt'] or 'its own jobs'}"
+        if found.get("preempt") or "within" in (*mode, *found.get("preempt_mode", ())):
+            return f"QOS {qos} preempts {', '.join(found.get('preempt', ['its own jobs']))}"
     elif kind - {"preempt/none", "preempt/partition_prio"}:
         return f"the rules of PreemptType={cluster.config['PreemptType']} are not known"
     # Gang scheduling suspends the jobs of a lower tier, with or without a preemption plugin.

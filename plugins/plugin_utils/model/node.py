@@ -50,9 +50,7 @@ class Node:
     @property
     def drained_by_slurm(self) -> bool:
         """For what it registered, rather than by an admin or a health check."""
-        own = re.match(
-            r"(?i)gres/|invalid gres|failed to merge|low (socket|cpu|real)|not responding", self.record["Reason"]
-        )
+        own = re.match(r"(?i)gres/|invalid gres|failed to merge|low \w|not responding", self.record["Reason"])
         return "INVALID_REG" in self.states or bool(own)
 
     @property

@@ -126,7 +126,7 @@ class Run:
     def limits(self, lane: Lane) -> list[Limit]:
         """The GPU limits that the database sets on our jobs in this lane."""
         accounting = self.cluster.accounting
-        association = accounting.association(lane.account, self.cluster.user, lane.partition)
+        association = accounting.association(self.cluster.user, lane.account, lane.partition)
         return accounting.binding(association, lane.qos, self.cluster.partitions[lane.partition].get("QoS", ""))
 
     def ran(self, suite: str, *names: str) -> list[Observation]:

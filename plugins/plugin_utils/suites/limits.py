@@ -13,8 +13,8 @@ from .sharing import units
 
 # The temporary limits: where each is set, and as what.
 SCOPES = (
-    *(("account", "MaxTRES"), ("user", "GrpTRES"), ("account", "GrpTRES")),
-    *(("qos", "MaxTRES"), ("qos", "MaxTRESPU"), ("qos", "GrpTRES"), ("deny", "MaxTRES")),
+    *(("account", "max_tres"), ("association", "grp_tres"), ("account", "grp_tres")),
+    *(("qos", "max_tres"), ("qos", "max_tres_per_user"), ("qos", "grp_tres"), ("deny", "max_tres")),
 )
 
 
@@ -102,7 +102,7 @@ def _amounts(into: Plan, pool: list[Node]) -> dict[str, tuple[int, int, int]]:
 def _temporary_limits(into: Plan, pool: list[Node]) -> None:
     run = into.run
     lane, partition = run.lane(pool[0]), run.cluster.partitions[run.lane(pool[0]).partition]
-    if not run.cluster.accounting.own:
+    if not run.cluster.accounting.of_user(run.cluster.user):
         into.note("limits.temporary", untested(f"{run.cluster.user} has no association to try limits with"))
         return
     if not admits(partition, "Qos", [run.tag]) or run.cluster.whole_nodes(lane.partition):
@@ -124,8 +124,10 @@ def _temporary_limits(into: Plan, pool: list[Node]) -> None:
     if jobs:
         parent = "root" if admits(partition, "Accounts", [run.tag]) else lane.account
         what = f"accounts and QOS named {run.tag}-*"
-        step = {"kind": "accounting", "what": what, "cluster": run.cluster.name, "parent": parent}
-        into.changes.append({**step, "accounts": scratch.accounts, "qos": scratch.qos})
+        declaration = scratch.declaration(parent, run.cluster.user)
+        into.changes.append(
+            {"kind": "accounting", "what": what, "cluster": run.cluster.name, "declaration": declaration}
+        )
 
 
 def _try(
@@ -136,7 +138,7 @@ def _try(
     limit, identity = scratch.limit(suffix, holder, kind, tres, nodes * at)
 
     def job(name: str, size: int, each: int, mode: str, **more: object) -> Job:
-        expect = {"check": "temporary", "limit": f"{kind} {tres}={limit.value} on {_HOLDERS[holder]}", **more}
+        expect = {"check": "temporary", "limit": f"{limit.kind} {tres}={limit.value} on {_HOLDERS[holder]}", **more}
         flags = [f"--gres={tres.removeprefix('gres/')}:{each}"]
         planned = into.job("limits", name, pool[:size], flags, mode=mode, whole=True, expect=expect)
         return planned._replace(lane={**planned.lane, **identity})
@@ -147,7 +149,12 @@ def _try(
     yield job("over", nodes if over else 2, over or 1, BLOCKED, reason=limit.reason, denied=holder == "deny")
 
 
-_HOLDERS = {"account": "an account", "user": "a user's association", "qos": "a QOS", "deny": "a QOS with DenyOnLimit"}
+_HOLDERS = {
+    "account": "an account",
+    "association": "a user's association",
+    "qos": "a QOS",
+    "deny": "a QOS with DenyOnLimit",
+}
 
 
 class _Scratch:
@@ -156,17 +163,28 @@ class _Scratch:
     def __init__(self, tag: str) -> None:
         self.tag = tag
         self.accounts: dict[str, Json] = {}
+        self.associations: dict[str, Json] = {}
         self.qos: dict[str, Json] = {}
 
-    def limit(self, suffix: str, holder: str, kind: str, tres: str, value: int) -> tuple[Limit, dict[str, str]]:
+    def limit(self, suffix: str, holder: str, option: str, tres: str, value: int) -> tuple[Limit, dict[str, str]]:
+        """Returns the limit, and the account and QOS of a job that it binds."""
         name, plain = f"{self.tag}-{suffix}", f"{self.tag}-plain"
-        account, qos = (name, plain) if holder in ("account", "user") else (plain, name)
         # A QOS of our own has no limits that override the account's, and preempts nothing.
-        settings = self.qos.setdefault(qos, {"Flags": "DenyOnLimit"} if holder == "deny" else {})
-        entry = self.accounts.setdefault(account, {"limits": {}, "user": {}})
-        entry["user"]["QOS"] = ",".join(sorted({*entry["user"].get("QOS", qos).split(","), qos}))
-        entry["user"].setdefault("DefaultQOS", qos)
-        target = {"account": entry["limits"], "user": entry["user"]}.get(holder, settings)
-        target[kind] = ",".join(filter(None, [target.get(kind), f"{tres}={value}"]))
-        limit = Limit(f"{holder.replace('deny', 'qos')} name={name}", kind, tres, value)
-        return limit, {"account": account, "qos": qos}
+        account, qos = (name, plain) if holder in ("account", "association") else (plain, name)
+        entries = {
+            "qos": self.qos.setdefault(qos, {"name": qos, "flags": ["DenyOnLimit"] * (holder == "deny")}),
+            "account": self.accounts.setdefault(account, {"name": account}),
+            "association": self.associations.setdefault(account, {"account": account, "qos": [], "default_qos": qos}),
+        }
+        entries["association"]["qos"].append(qos)
+        kind = holder.replace("deny", "qos")
+        entries[kind].setdefault(option, {})[tres] = value
+        return Limit((kind, name), option, tres, value), {"account": account, "qos": qos}
+
+    def declaration(self, parent: str, user: str) -> Json:
+        """As module slurm_accounting takes it."""
+        return {
+            "qos": list(self.qos.values()),
+            "accounts": [{**account, "parent": parent} for account in self.accounts.values()],
+            "users": [{"name": user, "associations": list(self.associations.values())}],
+        }

@@ -4,6 +4,8 @@ configure_gres: []
 configure_discover: false
 configure_autodetect: ""
 configure_allow_fewer_gpus: false
+configure_nodes: {}
+configure_accounting: {}
 configure_slurm_conf: {}
 configure_slurm_conf_include: {}
 configure_cgroup_conf: {}

@@ -5,7 +5,7 @@ argument_specs:
     description:
       - Checks every node's new files, writes them on all hosts, reloads once, and confirms that the daemons took them.
       - If they did not, it puts the old files back and resumes the nodes that it got drained.
-      - It sets each node's C(Gres=), C(GresTypes) and C(AccountingStorageTRES) to go with gres.conf.
+      - It sets each node's C(Gres=) to go with gres.conf, and adds a new GRES to C(GresTypes) and C(AccountingStorageTRES).
       - With no variables it changes nothing. It needs root, and installs nothing.
     author: The clusterproof maintainers
     options:
@@ -26,6 +26,14 @@ argument_specs:
         description: Let discovery lower a node's GPU count.
         type: bool
         default: false
+      configure_nodes:
+        description: By host list of Slurm nodes, C(gres), C(discover) or C(autodetect) in place of the variables above.
+        type: dict
+        default: {}
+      configure_accounting:
+        description: The options of module C(slurm_accounting), such as C(accounts), C(users) and C(qos).
+        type: dict
+        default: {}
       configure_slurm_conf:
         description: Settings for slurm.conf, as option C(settings) of module C(slurm_conf). The controller's count for all.
         type: dict

@@ -1,26 +1,6 @@
 ---
-# run_once needs the linear strategy, without `serial`.
-- name: Begin
-  clusterproof.hpc._configure: {step: begin}
-  run_once: true # noqa: run-once[task]
-  register: __configure_run
-
-- name: Read each host
-  clusterproof.hpc._configure: {step: read, folder: "{{ __configure_run.folder }}"}
-  any_errors_fatal: true
-
-- name: Choose a host to talk to Slurm from
-  clusterproof.hpc._choose: {folder: "{{ __configure_run.folder }}"}
-  run_once: true # noqa: run-once[task]
-  register: __configure_submit
-
-- name: Read the cluster, through the first host that can
-  clusterproof.hpc._configure: {step: look, folder: "{{ __configure_run.folder }}"}
-  run_once: true # noqa: run-once[task]
-  delegate_to: "{{ __configure_host }}"
-  loop: "{{ __configure_submit.hosts }}"
-  loop_control:
-    loop_var: __configure_host
+- name: Read the cluster
+  ansible.builtin.import_tasks: read.yml
 
 - name: Plan the change, and check every node's new files
   clusterproof.hpc._configure: {step: plan, folder: "{{ __configure_run.folder }}"}
@@ -30,3 +10,18 @@
 - name: Roll the change out
   ansible.builtin.include_tasks: roll_out.yml
   when: __configure_plan.reload != "none"
+
+# After the files, because a limit can name only a TRES that the controller already tracks.
+- name: Declare accounts, users and QOS
+  clusterproof.hpc.slurm_accounting:
+    qos: "{{ configure_accounting.qos | default(omit) }}"
+    accounts: "{{ configure_accounting.accounts | default(omit) }}"
+    users: "{{ configure_accounting.users | default(omit) }}"
+    purge: "{{ configure_accounting.purge | default(omit) }}"
+    purge_qos: "{{ configure_accounting.purge_qos | default(omit) }}"
+    purge_limit: "{{ configure_accounting.purge_limit | default(omit) }}"
+    dump_folder: "{{ configure_accounting.dump_folder | default(omit) }}"
+    slurm_bin: "{{ hostvars[__configure_plan.submit].validate_slurm_bin | default(omit) }}"
+  run_once: true # noqa: run-once[task]
+  delegate_to: "{{ __configure_plan.submit }}"
+  when: __configure_plan.accounting

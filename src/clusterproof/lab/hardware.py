@@ -52,5 +52,7 @@ def _gpu(shape: Shape, node: str, gpu: int) -> dict[str, str]:
         f"proc/driver/nvidia/gpus/{address}/information": "\n".join(
             f"{k}: {chr(9) * (2 if k == 'Model' else 1)} {v}" for k, v in information.items()
         ),
-        **{f"sys/bus/pci/devices/{address}/{name}": str(value) for name, value in pci.items()},
+        **{
+            f"sys/bus/pci/{at}/{address}/{name}": str(pci[name]) for at in ("devices", "drivers/nvidia") for name in pci
+        },
     }

@@ -1,0 +1,55 @@
+"""The difference between two states, as a short list for a person to review."""
+
+from typing import Any, Dict, Iterator, List, Tuple
+
+from .fields import FIELDS, Key, Settings, State, label
+
+_ORDER = ("qos", "account", "user", "association")
+
+
+def differing(old: Settings, new: Settings) -> List[str]:
+    return [option for option in {**old, **new} if old.get(option) != new.get(option)]
+
+
+def _text(value: Any) -> str:
+    return "unset" if value is None else ",".join(value) if isinstance(value, list) else str(value)
+
+
+def _values(kind: str, old: Settings, new: Settings) -> Iterator[Tuple[str, Any, Any]]:
+    for option, field in (
+        (option, field) for option, field in FIELDS[kind].items() if old.get(option) != new.get(option)
+    ):
+        before, after = (field.kind.shown(one[option]) if option in one else None for one in (old, new))
+        if isinstance(before or after, dict):
+            before, after = before or {}, after or {}
+            yield from ((f"{option} {name}", before.get(name), after.get(name)) for name in differing(before, after))
+        else:
+            yield option, before, after
+
+
+def describe(have: State, want: State) -> Dict[Key, str]:
+    lines = {}
+    changed = (key for key in {**have, **want} if have.get(key) != want.get(key))
+    for key in sorted(changed, key=lambda key: (_ORDER.index(key[0]), key)):
+        if key not in want:
+            lines[key] = f"- {label(key)}"
+        elif key in have:
+            values = (
+                f"{name} {_text(old)} -> {_text(new)}" for name, old, new in _values(key[0], have[key], want[key])
+            )
+            lines[key] = f"~ {label(key)}: {', '.join(values)}"
+        else:
+            values = (f"{name} {_text(new)}" for name, _, new in _values(key[0], {}, want[key]))
+            lines[key] = f"+ {label(key)}: {', '.join(values)}".rstrip(": ")
+    return lines
+
+
+def unmet(have: State, want: State, now: State) -> List[Key]:
+    """The changes from `have` to `want` that `now` does not show. What others have done meanwhile does not count."""
+
+    def met(key: Key) -> bool:
+        if key not in want or key not in now:
+            return (key in want) == (key in now)
+        return all(now[key].get(option) == want[key].get(option) for option in differing(have.get(key, {}), want[key]))
+
+    return [key for key in {**have, **want} if have.get(key) != want.get(key) and not met(key)]

@@ -1,0 +1,45 @@
+"""A running cluster as the variables of role `configure`, so that an existing site can adopt it."""
+
+import json
+import re
+
+import yaml
+
+from ...module_utils.accounting.database import declaration_of
+from ...module_utils.command import ClusterError, Json
+from ...module_utils.hostlist import fold
+from ..model.run import Run
+from .wanted import entry_of
+
+HEADER = "---\n# Cluster {} as it is now. Save this as group_vars/all/clusterproof.yml, or pass it with -e @FILE.\n"
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # A description is not a template.
+        return self.represent_scalar("!unsafe" if re.search(r"{[{%#]", data) else "tag:yaml.org,2002:str", data)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def variables(run: Run, users: bool) -> str:
+    cluster = run.cluster
+    if not cluster.name or cluster.accounting.error:
+        raise ClusterError(f"Nothing was exported: {cluster.error or cluster.accounting.error or 'no host has Slurm'}.")
+    if unread := [host for host, snapshot in run.snapshots.items() if "error" in snapshot]:
+        raise ClusterError(f"Nothing was exported: {fold(unread)} could not be read. Leave that out with --limit.")
+    alike: dict[str, list[str]] = {}
+    for name, files in ((node.name, node.files) for node in run.scope if node.files):
+        own: Json = {
+            "gres": [entry_of(line) for line in files.lines(name) if line.get("name")],
+            "autodetect": files.autodetect(name),
+        }
+        if files.declared(name) and any(own.values()):
+            alike.setdefault(json.dumps({key: value for key, value in own.items() if value}), []).append(name)
+    found: Json = {"configure_nodes": {fold(names): json.loads(own) for own, names in alike.items()}}
+    if cluster.accounting.present:
+        found["configure_accounting"] = declaration_of(cluster.accounting.state, users)
+    return HEADER.format(cluster.name) + yaml.dump(
+        found, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120
+    )
