@@ -1,7 +1,7 @@
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint unit lab molecule bench setup
+.PHONY: demo test lint unit lab molecule bench docs setup
 
 demo: setup ## start the lab, validate it, break it, show the failure, clean up
 	@tools/demo
@@ -27,6 +27,10 @@ molecule: setup
 
 bench: setup
 	python -m benchmarks
+
+docs: $(BIN)/clusterproof
+	python -c 'from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import reference; \
+	print(reference.markdown(), end="")' >docs/checks.md
 
 setup: $(BIN)/clusterproof
 	@tools/setup lab

@@ -87,7 +87,10 @@ class Action(ActionBase):
         if not result.get("failed"):
             return result
         said = " ".join(str(result.get(key, "")) for key in ("module_stdout", "module_stderr")).strip()
-        fix = "Install a newer Python there and name it in ansible_python_interpreter. Python 3.6 needs ansible-core 2.16."
+        fix = (
+            "Install a newer Python there and name it in ansible_python_interpreter. "
+            "Python 3.6 needs ansible-core 2.16."
+        )
         if _OLD_PYTHON.search(f"{said} {result.get('msg')}"):
             raise HostError("the host's Python is too old for this version of Ansible", fix=fix)
         if result.get("rc") == 127:

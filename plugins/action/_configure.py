@@ -108,7 +108,8 @@ class ActionModule(_collect.ActionModule):
             and not self._task.check_mode
         ):
             raise ClusterError(
-                f"Nothing was written: Slurm {run.cluster.config['SLURM_VERSION']} takes this change only with a restart "
+                f"Nothing was written: Slurm {run.cluster.config['SLURM_VERSION']} takes this change only "
+                "with a restart "
                 "of slurmctld and slurmd. Allow that with configure_restart=true."
             )
         verb = "Would change" if self._task.check_mode else "Changing"
@@ -176,16 +177,14 @@ class ActionModule(_collect.ActionModule):
 
     def confirm(self) -> None:
         plan, before = self.store.read("plan"), Cluster(self.store.read("cluster"))
-        self.slurm("reload", {"reconfigure": plan["reload"] == "reconfigure", "resume": []})
+        self.slurm("reload", {"reconfigure": plan["reload"] == "reconfigure", "reasons": {}})
         end, problems = time.monotonic() + int(self.variable("configure_timeout")), []
         while True:
             try:
                 now = Cluster(self.slurm("view", {"accounting": False}))
-                # Between the restarts a node can register against the wrong files. Once it is valid again, it may go on.
-                if resume := [
-                    name for name in rollout.drained_by_us(before, now) if "INVALID_REG" not in now.nodes[name].states
-                ]:
-                    self.slurm("reload", {"reconfigure": False, "resume": resume})
+                # Between restarts a node can register against the wrong files. Once valid again, it may go on.
+                if reasons := rollout.to_restore(before, now):
+                    self.slurm("reload", {"reconfigure": False, "reasons": reasons})
                 problems = rollout.outstanding(before, now, plan, self.undoing)
             except ClusterError as error:
                 problems = [str(error)]

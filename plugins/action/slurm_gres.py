@@ -4,9 +4,9 @@ from collections import Counter
 
 from ..module_utils.command import ClusterError, Json
 from ..modules.slurm_gres import DOCUMENTATION
-from ..plugin_utils.config.offline import node_from_files
 from ..plugin_utils.configure import wanted
 from ..plugin_utils.configure.change import Change, declaring, gres_change, is_shared, refuse
+from ..plugin_utils.offline import node_from_files
 from ._editing import FilesAction
 
 

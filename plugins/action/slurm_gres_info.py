@@ -4,10 +4,10 @@ from ..module_utils.command import Json
 from ..module_utils.hostlist import fold_ids
 from ..module_utils.node import hardware
 from ..modules.slurm_gres_info import DOCUMENTATION
-from ..plugin_utils.config.offline import node_from_files
 from ..plugin_utils.config.resolve import resolve
 from ..plugin_utils.configure.change import Change
 from ..plugin_utils.configure.wanted import cores_near, entry_of
+from ..plugin_utils.offline import node_from_files
 from ._editing import FilesAction
 
 

@@ -27,7 +27,7 @@ options:
     description: Where that file is. The default is where this host's daemons read it.
     type: path
   settings:
-    description: Keys and their values. A list is joined with commas, true and false are yes and no, and null removes the key.
+    description: Keys and values. A list is joined with commas, true and false are yes and no, and null removes the key.
     type: dict
     default: {}
   include:

@@ -20,7 +20,7 @@ attributes:
     support: full
 options:
   gres:
-    description: One entry for each line. Together, the entries of one O(gres[].name) replace the node's lines of that name.
+    description: One entry for each line. The entries of one O(gres[].name) replace the node's lines of that name.
     type: list
     elements: dict
     default: []
@@ -83,7 +83,7 @@ options:
     default: false
   slurm_conf_follows:
     description:
-      - Accept counts or types that differ from the node's C(Gres=) in slurm.conf, because that is about to become RV(gres).
+      - Accept counts or types that differ from the node's C(Gres=), because that is about to become RV(gres).
       - A GRES that C(Gres=) does not name yet is always accepted.
     type: bool
     default: false

@@ -63,7 +63,7 @@ def _ended(code: int) -> int:
 
 
 def lint(options: argparse.Namespace) -> int:
-    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.config import offline
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils import offline
     from ansible_collections.clusterproof.hpc.plugins.plugin_utils.versions import version_of
 
     if not re.fullmatch(r"\d\d\.\d\d?(\.\d+)?", options.slurm_version):

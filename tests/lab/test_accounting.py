@@ -41,7 +41,8 @@ def declare(bench, *declarations, arguments=()):
 
 def database(bench):
     return bench.sh(
-        "for what in 'assoc woplimits format=cluster,account,user,partition,parentname,share,qos,grptres,maxjobs' qos user 'account withcoord';"
+        "for what in 'assoc woplimits "
+        "format=cluster,account,user,partition,parentname,share,qos,grptres,maxjobs' qos user 'account withcoord';"
         "do sacctmgr -nP show $what | sort; done"
     )
 
@@ -149,7 +150,8 @@ def test_purge_and_its_guards(bench, slurm):
 def test_sacctmgr_restores_a_purge_and_other_clusters_are_not_touched(bench):
     declare(bench.up(), {**SITE, "accounts": [{**account, "description": "plain"} for account in SITE["accounts"]]})
     bench.sh(
-        "sacctmgr -i add cluster other; sacctmgr -i add account chemistry cluster=other QOS=old; sacctmgr -i add user dave account=chemistry cluster=other MaxJobs=5"
+        "sacctmgr -i add cluster other; sacctmgr -i add account chemistry cluster=other QOS=old; "
+        "sacctmgr -i add user dave account=chemistry cluster=other MaxJobs=5"
     )
     before = database(bench)
 
@@ -173,7 +175,8 @@ def wrap_sacctmgr(bench, script):
     """A folder of Slurm's commands in which sacctmgr first runs a script."""
     wrapper = f'#!/bin/sh\n{script}\nexec /usr/bin/sacctmgr "$@"'
     bench.sh(
-        f"mkdir /opt/bin; cd /opt/bin; ln -s /usr/bin/scontrol /usr/bin/squeue .; echo {shlex.quote(wrapper)} >sacctmgr; chmod +x sacctmgr"
+        "mkdir /opt/bin; cd /opt/bin; ln -s /usr/bin/scontrol /usr/bin/squeue .; "
+        f"echo {shlex.quote(wrapper)} >sacctmgr; chmod +x sacctmgr"
     )
     return {"slurm_bin": "/opt/bin"}
 
@@ -203,17 +206,18 @@ def test_what_somebody_adds_during_a_purge_stays(bench):
 
     (done,) = declare(bench, {**KEEP, "purge": "science"} | meddling)
 
-    assert "- account chemistry" in done["changes"] if "changes" in done else done["applied"]
+    # Slurm keeps dave's default association, now that he has another, and the module says so.
+    assert "- user dave in account chemistry" in done["remaining"]
     assert bench.sh("sacctmgr -nP show assoc account=staff format=user | sort | xargs") == "admin alice bob dave erin"
 
 
 @pytest.mark.parametrize("slurm", VERSIONS)
 def test_export_then_check_reports_no_change(bench, slurm):
     by_hand = """
-        add qos Short MaxWall=90 MaxTRESPerUser=gres/gpu:sim=2,mem=1536 Flags=DenyOnLimit,NoDecay GraceTime=30 UsageFactor=0.5
-        add qos low PreemptMode=requeue Priority=5
+        add qos Short MaxWall=90 MaxTRESPerUser=gres/gpu:sim=2,mem=1536 Flags=DenyOnLimit,NoDecay UsageFactor=0.5
+        add qos low PreemptMode=requeue Priority=5 GraceTime=30 GrpTRESMins=cpu=1000000
         modify qos short set Preempt=low
-        add account Science Description="Nat. {{ Sciences }} | all" Organization="The Uni" Fairshare=parent GrpTRESMins=cpu=1000000
+        add account Science Description="Nat. {{ Sciences }} | all" Organization="The Uni" Fairshare=parent
         add account "odd name" parent=science
         add account physics parent=science QOS=short,low DefaultQOS=short MaxWall=2-00:00:00 MaxJobs=0
         add user carol account=physics,staff DefaultAccount=staff AdminLevel=Operator
@@ -221,7 +225,7 @@ def test_export_then_check_reports_no_change(bench, slurm):
         modify user alice set QOS+=low
         add coordinator account=science names=carol
     """
-    bench.up(slurm=slurm).sh(f"sacctmgr -i <<'END'\n{by_hand}\nquit\nEND")
+    bench.up(slurm=slurm).sh("\n".join(f"sacctmgr -i {line}" for line in by_hand.strip().splitlines()))
     bench.edit("sed -i 's/gpu:sim:6/gpu:6/; s|,gres/shard||' slurm.conf")
     until(lambda: bench.sh("sinfo -h -o %T") == "idle")
     exported = bench.folder / "site.yml"

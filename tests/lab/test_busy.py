@@ -84,7 +84,8 @@ def test_a_reservation_gets_past_a_blocked_queue(bench):
 def preemptible_by_partition(bench, slurm):
     bench.up(slurm=slurm, gpus=2, settings={"PreemptType": "preempt/partition_prio", "PreemptMode": "CANCEL"})
     bench.edit(
-        "sed -i '/^PartitionName/s/$/ PriorityTier=10/' slurm.conf; echo PartitionName=low Nodes=ALL PriorityTier=1 >>slurm.conf"
+        "sed -i '/^PartitionName/s/$/ PriorityTier=10/' slurm.conf; "
+        "echo PartitionName=low Nodes=ALL PriorityTier=1 >>slurm.conf"
     )
     return "-p low", {"partition": "gpu"}
 
@@ -92,7 +93,8 @@ def preemptible_by_partition(bench, slurm):
 def preemptible_by_qos(bench, slurm):
     bench.up(slurm=slurm, gpus=2, settings={"PreemptType": "preempt/qos", "PreemptMode": "CANCEL"})
     bench.sh(
-        "sacctmgr -i add qos low; sacctmgr -i modify qos normal set Preempt=low; sacctmgr -i modify account staff set QOS+=low"
+        "sacctmgr -i add qos low; sacctmgr -i modify qos normal set Preempt=low; "
+        "sacctmgr -i modify account staff set QOS+=low"
     )
     return "-q low", {"qos": "normal"}
 
@@ -148,7 +150,8 @@ def test_what_a_site_demands_of_jobs_is_honoured(bench):
 @pytest.mark.parametrize("slurm", VERSIONS)
 def test_the_limits_that_bind_the_user_are_proved(bench, slurm):
     bench.up(slurm=slurm).sh(
-        "sacctmgr -i modify user alice set MaxTRES=gres/gpu=4; sacctmgr -i modify account staff set GrpTRES=gres/shard=6;"
+        "sacctmgr -i modify user alice set MaxTRES=gres/gpu=4; "
+        "sacctmgr -i modify account staff set GrpTRES=gres/shard=6;"
         "sacctmgr -i modify qos normal set MaxTRESPU=gres/mps=120"
     )
 

@@ -60,7 +60,8 @@ def test_a_change_that_makes_nodes_invalid_is_taken_back(bench, slurm):
     # This passes every check of the GPU side, and shows only when the node registers again.
     for host in ("ctl", "node1", "node2", "node3"):
         bench.sh(
-            "echo 'TmpFS=/tmp' >>/etc/slurm/slurm.conf; sed -i 's/RealMemory=1000/& TmpDisk=100/' /etc/slurm/slurm.conf",
+            "echo 'TmpFS=/tmp' >>/etc/slurm/slurm.conf; "
+            "sed -i 's/RealMemory=1000/& TmpDisk=100/' /etc/slurm/slurm.conf",
             host,
         )
     bench.lab.restart()

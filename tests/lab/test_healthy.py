@@ -80,7 +80,8 @@ def assert_mps_reference_case(outcome):
 def test_two_cr_cpu_nodes_with_one_gpu_each(bench, slurm):
     bench.up(slurm=slurm, sockets=1, gpus=1, settings={"SelectTypeParameters": "CR_CPU"})
     bench.edit(
-        "sed -i '/Name=shard/d' gres.conf; sed -i 's/,shard:4//; s/gpu:sim:1/gpu:1/' slurm.conf; sed -i 's/ Type=sim//' gres.conf"
+        "sed -i '/Name=shard/d' gres.conf; sed -i 's/,shard:4//; s/gpu:sim:1/gpu:1/' slurm.conf; "
+        "sed -i 's/ Type=sim//' gres.conf"
     )
 
     outcome = bench.validate("--level=changes")

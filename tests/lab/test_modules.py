@@ -51,7 +51,8 @@ def test_slurmd_has_the_last_word(bench):
 def test_a_file_that_means_the_same_is_not_rewritten(bench):
     bench.up().sh(
         r"printf 'name=gpu TYPE=sim File=/dev/nvidia0,/dev/nvidia1 \\\r\n CPUs=[0-7] flags=NVIDIA_GPU_ENV # two\r\n"
-        r"Name=gpu Type=sim File=/dev/nvidia2 Cores=0-3,4-7\r\nName = gpu Type=sim File=/dev/nvidia[3-5] Count=3 Cores=8-15' >/etc/slurm/gres.conf",
+        r"Name=gpu Type=sim File=/dev/nvidia2 Cores=0-3,4-7\r\nName = gpu Type=sim File=/dev/nvidia[3-5] "
+        r"Count=3 Cores=8-15' >/etc/slurm/gres.conf",
         "node2",
     )
     before = bench.files()
@@ -68,7 +69,8 @@ def test_a_file_that_means_the_same_is_not_rewritten(bench):
 def test_discovery_repairs_a_file_through_its_link(bench):
     bench.up().plant("cores-swapped")
     bench.sh(
-        "cd /etc/slurm; sed -i '1i # ours' gres.conf; mv gres.conf /srv/; ln -s /srv/gres.conf; chown slurm:admin /srv/gres.conf; chmod 664 /srv/gres.conf",
+        "cd /etc/slurm; sed -i '1i # ours' gres.conf; mv gres.conf /srv/; ln -s /srv/gres.conf; "
+        "chown slurm:admin /srv/gres.conf; chmod 664 /srv/gres.conf",
         "node2",
     )
     old = bench.sh("cat /srv/gres.conf", "node2")

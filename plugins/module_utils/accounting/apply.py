@@ -2,21 +2,25 @@
 
 import json
 import os
+import re
 import tempfile
 import time
 from typing import List, NamedTuple
 
+from .. import rewrite
 from ..command import ClusterError, Json
 from ..slurm import conf, locate, records
 from ..slurm.client import Client
 from . import database, declaration
 from .changes import describe, unmet
 from .database import Database
-from .fields import Key, State
+from .fields import Key, State, label
 from .target import Jobs, Purge, target
 from .writes import Planner, Write
 
 DUMPS = "~/.local/state/clusterproof/dumps"
+NO_PURGE = Purge()
+_TRES_LIST = re.compile(r"(:\w*TRES\w*=)((?:(?:gres/[^:=,]+:[^:=,]+|[\w/.@-]+)=\w+,?)+)")
 
 
 class Outcome(NamedTuple):
@@ -43,13 +47,14 @@ def cluster_name(client: Client) -> str:
 
 
 def apply(
-    client: Client, cluster: str, given: Json, purge: Purge = Purge(), check_mode: bool = False, dumps: str = DUMPS
-) -> Outcome:  # noqa: B008
+    client: Client, cluster: str, given: Json, purge: Purge = NO_PURGE, check_mode: bool = False, dumps: str = DUMPS
+) -> Outcome:
     declared = declaration.parse(given)
     before = database.read(client, cluster)
     removes = bool(declared.absent & before.state.keys() or purge.under or purge.qos)
     goal = target(before, declared, purge, _jobs(client) if removes else Jobs(set(), set()))
     lines, writes = describe(before.state, goal.state), Planner(before, goal.state, declared.spelling).writes()
+    _check_defaults(client, before.state, goal.state)
     if check_mode or not writes:
         return Outcome(list(lines.values()), 0, goal.spared, "", goal.state, list(declared.present))
     dump = _dump(client, before, dumps) if goal.purged else ""
@@ -68,6 +73,16 @@ def apply(
         )
     _forget_accounts(client, before, after)
     return Outcome(list(lines.values()), len(writes), goal.spared, dump, after.state, list(declared.present))
+
+
+def _check_defaults(client: Client, have: State, want: State) -> None:
+    """From 23.11 to 25.05, no association with a user's default account can go, even if another with it stays."""
+    going = (key for key in have if key[0] == "association" and key not in want)
+    for key in (key for key in going if want.get(("user", key[1]), {}).get("default_account") == key[2]):
+        if "23.11" <= client.run("sacctmgr", "-V").checked().split()[-1] < "25.11":
+            raise ClusterError(
+                f"this Slurm cannot remove {label(key)}, which is the default; change default_account first"
+            )
 
 
 def _jobs(client: Client) -> Jobs:
@@ -120,4 +135,6 @@ def _dump(client: Client, before: Database, folder: str) -> str:
     except OSError as error:
         raise ClusterError(f"nothing was changed, because the dump cannot be saved: {error}") from error
     client.run("sacctmgr", "dump", before.cluster, f"file={path}.cfg", timeout=600).checked()
+    # It leaves the colon of a typed TRES unquoted, and then cannot load its own file.
+    rewrite.replace(f"{path}.cfg", _TRES_LIST.sub(r"\1'\2'", conf.read_file(f"{path}.cfg")))
     return path

@@ -1,4 +1,4 @@
-"""What the database should hold afterwards. Everything that could go wrong with that is found here, before any write."""
+"""What the database should hold afterwards. Whatever is wrong with that is found here, before any write."""
 
 from typing import Dict, Iterator, List, NamedTuple, Set, Tuple
 
@@ -70,7 +70,8 @@ def _check_tree(state: State, declared: Declaration) -> None:
         parent = above(state, key)
         if parent and (parent not in state or parent in declared.absent):
             raise ClusterError(
-                f"{label(key)} needs account {parent[1]}, which {'is to be removed' if parent in state else 'does not exist'}"
+                f"{label(key)} needs account {parent[1]}, "
+                f"which {'is to be removed' if parent in state else 'does not exist'}"
             )
     for key in (key for key in declared.present if key[0] == "account"):
         if lineage(state, key)[-1] != ("account", "root"):
@@ -195,7 +196,10 @@ def _problems(state: State, database: Database) -> Iterator[str]:
     any_default = any("default_qos" in settings for settings in state.values())
     for key, settings in state.items():
         for name in sorted(name for name in _qos_named(settings) if ("qos", name) not in state):
-            yield f"{label(key)} names QOS {name}, which {'is to be removed' if ('qos', name) in have else 'does not exist'}"
+            yield (
+                f"{label(key)} names QOS {name}, which "
+                f"{'is to be removed' if ('qos', name) in have else 'does not exist'}"
+            )
         if settings is not have.get(key):
             yield from _unknown_tres(key, settings, have.get(key, {}), database.tres)
         if key[0] == "qos" and key[1] in _preempted_by(state, key[1]):
@@ -203,13 +207,18 @@ def _problems(state: State, database: Database) -> Iterator[str]:
         if any_default and key[0] in ("account", "association"):
             allowed, default = allowed_qos(state, key)
             if default and default not in allowed and (key not in have or (allowed, default) != allowed_qos(have, key)):
-                yield f"{label(key)} would have default QOS {default}, which is not among its QOS ({', '.join(sorted(allowed))})"
+                yield (
+                    f"{label(key)} would have default QOS {default}, "
+                    f"which is not among its QOS ({', '.join(sorted(allowed))})"
+                )
 
 
 def _unknown_tres(key: Key, settings: Settings, old: Settings, known: Set[str]) -> Iterator[str]:
     for option in (option for option in settings if isinstance(FIELDS[key[0]][option].kind, Tres)):
         for name in sorted(settings[option].keys() - known - old.get(option, {}).keys()):
-            yield f"{label(key)}: {option} names {name}, which is not a TRES here; add it to AccountingStorageTRES first"
+            yield (
+                f"{label(key)}: {option} names {name}, which is not a TRES here; add it to AccountingStorageTRES first"
+            )
 
 
 def _preempted_by(state: State, name: str) -> Set[str]:

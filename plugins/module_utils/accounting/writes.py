@@ -149,7 +149,9 @@ class Planner:
         related: Set[Key] = set()
         for key in moving | (self.state.keys() - self.want.keys()) if defaults else ():
             over = {one for state in (self.state, whole) for one in lineage(state, key)[1:]} & moving
-            related |= {key, *over} if over and key[0] in ("account", "association") else set()
+            changing = set(_ACCESS) & set(differing(self.state[key], whole[key]))
+            if key[0] in ("account", "association") and (over or changing > {"parent"}):
+                related |= {key, *over}
         wide = {
             key: merged(
                 self.state[key],
@@ -160,16 +162,17 @@ class Planner:
         yield from self._modify(sorted(related, key=lambda key: -len(lineage(self.state, key))), wide)
 
     def _modify(self, keys: List[Key], want: State) -> Iterator[Write]:
-        """Entries that get the same change share a command. Accounts go from the top down, so that no move is a cycle."""
+        """Entries with the same change share a command. Accounts go top down, so that no move makes a cycle."""
         groups: Dict[Tuple[int, Key, Tuple[str, ...]], List[str]] = {}
         for key in keys:
             options = [option for option in differing(self.state[key], want[key]) if option != "coordinators"]
-            if options:
-                depth = len(lineage(self.want, key)) if want is self.want and set(_ACCESS) & set(options) else 0
-                groups.setdefault(
-                    (depth, (key[0], *key[2:]), _words(_arguments(key, self.state[key], want[key], options))), []
-                ).append(key[1])
-                self.state[key] = merged(want[key], {"coordinators": self.state[key].get("coordinators")})
+            depth = len(lineage(self.want, key)) if want is self.want and set(_ACCESS) & set(options) else 0
+            # A move has a command of its own: 22.05 drops other settings that come with one.
+            for turn, some in enumerate(({"parent"} & set(options), [one for one in options if one != "parent"])):
+                if some:
+                    words = _words(_arguments(key, self.state[key], want[key], some))
+                    groups.setdefault((2 * depth + turn, (key[0], *key[2:]), words), []).append(key[1])
+            self.state[key] = merged(want[key], {"coordinators": self.state[key].get("coordinators")})
         for (_, where, words), names in sorted(groups.items(), key=lambda group: group[0][0]):
             yield from self._each("modify", where, names, "set", *words)
 
@@ -199,10 +202,23 @@ class Planner:
         going = [key for key in self.state if key not in self.want]
         for key in going:
             _arguments(key, {}, {}, ())
+        # A user's default associations must go last and together. Naming their accounts spares any made meanwhile.
+        last = [key for key in going if key[0] == "association" and self._leaves_with(key)]
+        yield from self._delete_all({key for key in going if key[0] == "association"} - set(last))
+        for at in range(0, len(last), MAX_NAMES):
+            users = {key[1] for key in last[at : at + MAX_NAMES]}
+            names, accounts = (",".join(sorted({key[part] for key in last if key[1] in users})) for part in (1, 2))
+            yield Write(["delete", "user", "where", f"name={names}", f"account={accounts}", self.cluster])
+        for kind in ("account", "qos"):
+            yield from self._delete_all(key for key in going if key[0] == kind)
+
+    def _leaves_with(self, association: Key) -> bool:
+        user = ("user", association[1])
+        return user not in self.want and self.state.get(user, {}).get("default_account") == association[2]
+
+    def _delete_all(self, keys: Iterable[Key]) -> Iterator[Write]:
         groups: Dict[Key, List[str]] = {}
-        # A user who leaves goes in one piece, because the default association cannot go before the others.
-        for key in sorted(going, key=lambda key: ("user", "association", "account", "qos").index(key[0])):
-            if key[0] != "association" or ("user", key[1]) in self.want:
-                groups.setdefault((key[0], *key[2:]), []).append(key[1])
+        for key in sorted(keys):
+            groups.setdefault((key[0], *key[2:]), []).append(key[1])
         for where, names in groups.items():
             yield from self._each("delete", where, names)

@@ -1,6 +1,6 @@
 """The temporary changes that a run makes to a cluster, and how each is undone.
 
-Undoing starts from what the cluster says now, so it is safe for a step that was recorded but never made, and safe twice.
+Undoing starts from what the cluster says now, so it is safe twice, and for a step that was never made.
 """
 
 import time
@@ -34,13 +34,17 @@ def _update(client: Client, names: List[str], *settings: str) -> None:
         client.run("scontrol", "update", f"NodeName={fold(names)}", *settings).checked()
 
 
+def _label(client: Client, reasons: Dict[str, str]) -> None:
+    for reason in sorted(set(reasons.values())):
+        # scontrol takes one pair of quotes off.
+        _update(client, [name for name in reasons if reasons[name] == reason], "State=DRAIN", f'Reason="{reason}"')
+
+
 def drain(client: Client, reasons: Dict[str, str]) -> List[str]:
     """Drain each node with its reason, unless it already has one: that is somebody else's to clear."""
     nodes = client.nodes(fold(reasons)) if reasons else {}
     free = [name for name, node in nodes.items() if not {"DRAIN", "DOWN"} & set(records.states(node))]
-    for reason in sorted({reasons[name] for name in free}):
-        # scontrol takes one pair of quotes off.
-        _update(client, [name for name in free if reasons[name] == reason], "State=DRAIN", f'Reason="{reason}"')
+    _label(client, {name: reasons[name] for name in free})
     return free
 
 
@@ -56,15 +60,16 @@ def settle(client: Client, handed_over: Dict[str, str], release: List[str], blam
     released = [name for name in ours if name in release]
     _update(client, released, "State=RESUME")
     relabelled = [name for name in ours if name in blame]
-    for name in relabelled:
-        _update(client, [name], "State=DRAIN", f'Reason="{blame[name]}"')
+    _label(client, {name: blame[name] for name in relabelled})
     return {"released": released, "drained": drain(client, blame) + relabelled}
 
 
-def reload(client: Client, resume: List[str], reconfigure: bool) -> Json:
+def reload(client: Client, reconfigure: bool, reasons: Dict[str, str]) -> Json:
+    """`reasons` are those to give back to some nodes. A node that had none is resumed."""
     if reconfigure:
         client.run("scontrol", "reconfigure", timeout=300).checked()
-    _update(client, resume, "State=RESUME")
+    _update(client, [name for name, reason in reasons.items() if not reason], "State=RESUME")
+    _label(client, {name: reason for name, reason in reasons.items() if reason})
     return {}
 
 

@@ -78,7 +78,7 @@ class Queue:
         return Answer(WAITING if _NOT_NOW.search(said) else REJECTED, reason=message(said))
 
     def glance(self, request: List[str]) -> Answer:
-        """Queue the request just long enough to read its reason. With a --deadline, that would take a scheduling pass."""
+        """Queue the request just long enough to read its reason. With a --deadline, that takes a scheduling pass."""
         return self._enqueue([*self._common, *request], lambda _: True)
 
     def wait(self, request: List[str], deadline: int, enough: Callable[[str], bool]) -> Answer:

@@ -58,11 +58,15 @@ def cores(run: Run, node: Node) -> Iterator[Finding]:
             if missing
             else "Cores= in gres.conf puts GPUs on the wrong socket",
             evidence=[evidence for evidence, _ in wrong],
-            fix=f"In gres.conf on {NODES}, set {' and '.join(right for _, right in wrong)}. Restart slurmd and slurmctld.",
+            fix=(
+                f"In gres.conf on {NODES}, set {' and '.join(right for _, right in wrong)}. "
+                "Restart slurmd and slurmctld."
+            ),
         )
     elif node.cards and not node.socket_of_cpu:
         evidence = [
-            f"{node.name}: Slurm has {node.sockets} x {node.cores} x {node.threads}; the kernel has {len(node.snapshot['hardware']['cores'])} cores"
+            f"{node.name}: Slurm has {node.sockets} x {node.cores} x {node.threads}; "
+            f"the kernel has {len(node.snapshot['hardware']['cores'])} cores"
         ]
         yield untested(
             "Slurm's CPU counts are not the hardware's, so locality cannot be judged",

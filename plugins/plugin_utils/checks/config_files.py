@@ -75,7 +75,7 @@ def isolation(configuration: Configuration) -> Iterator[Problem]:
 @check("config.accounting")
 @each_configuration("the accounting settings fit the GRES")
 def accounting(configuration: Configuration) -> Iterator[Problem]:
-    """With an accounting database, GPUs are in AccountingStorageTRES, and AccountingStorageEnforce does what it seems to.
+    """With a database, GPUs are in AccountingStorageTRES, and AccountingStorageEnforce does what it seems to.
 
     GRES is not tracked by default, and tracking only a type misses requests that name none. `qos` does not turn on
     limits.
@@ -98,7 +98,7 @@ def accounting(configuration: Configuration) -> Iterator[Problem]:
 @check("config.settings")
 @each_configuration("no setting hides a fault")
 def settings(configuration: Configuration) -> Iterator[Problem]:
-    """No setting hides a fault: impossible jobs are refused, differing files are logged, and Includes reach the nodes."""
+    """No setting hides a fault: impossible jobs are refused, differing files are logged, Includes reach nodes."""
     slurm = configuration.files.slurm
     if slurm.exists and slurm.value("enforcepartlimits").lower() in ("", "no", "down", "false", "0"):
         yield setting(

@@ -57,7 +57,10 @@ def counts(configuration: Configuration, group: Group) -> Iterator[Problem]:
         for record in listed:
             described[record.type if any(item.type for item in wanted) or not wanted else ""] += record.number
         right = ",".join(":".join(filter(None, [name, kind, str(number)])) for kind, number in described.items())
-        fix = f"Write: Gres={','.join([*(str(item) for item in declared if item not in wanted), right])}, or correct gres.conf."
+        fix = (
+            f"Write: Gres={','.join([*(str(item) for item in declared if item not in wanted), right])}, "
+            "or correct gres.conf."
+        )
         summary = _disagreement(configuration, group, name, sum(item.number for item in wanted), described)
         if summary:
             if not any(record.files for record in listed) and name == "gpu":
@@ -87,11 +90,17 @@ def _disagreement(configuration: Configuration, group: Group, name: str, wanted:
         return "Slurm deletes GPUs that have no File, and drains the node"
     kinds = {item.type for item in items if item.type}
     if kinds and described and kinds != set(described) and name not in SHARED:
-        return f"slurm.conf has {name} type {', '.join(sorted(kinds))}, and gres.conf {', '.join(sorted(filter(None, described))) or 'none'}"
+        return (
+            f"slurm.conf has {name} type {', '.join(sorted(kinds))}, "
+            f"and gres.conf {', '.join(sorted(filter(None, described))) or 'none'}"
+        )
     if described.total() > wanted:
         return f"gres.conf has {described.total()} of gres/{name} and slurm.conf {wanted}, so Slurm drops the rest"
     if result.total(name) < wanted and not files.autodetect(node):
-        return f"gres.conf yields {result.total(name)} of gres/{name} and slurm.conf has {wanted}, so Slurm drains the node"
+        return (
+            f"gres.conf yields {result.total(name)} of gres/{name} and slurm.conf has {wanted}, "
+            "so Slurm drains the node"
+        )
     return ""
 
 

@@ -74,7 +74,8 @@ def topology(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("slurm.conf has the hardware's cores and threads")
         return
     yield failed(
-        f"slurm.conf has {node.sockets} x {node.cores} x {node.threads} CPUs, and the hardware {sockets} x {len(cores) // sockets} x {threads}",
+        f"slurm.conf has {node.sockets} x {node.cores} x {node.threads} CPUs, "
+        f"and the hardware {sockets} x {len(cores) // sockets} x {threads}",
         evidence=[str(node.files.nodes[node.name]["nodename"])],
         fix=f"Write: Sockets={sockets} CoresPerSocket={len(cores) // sockets} ThreadsPerCore={threads}",
         status="warn",

@@ -57,7 +57,7 @@ def controller(run: Run) -> Iterator[Finding]:
 @check("config.reloaded", live=True)
 @each_node
 def reloaded(run: Run, node: Node) -> Iterator[Finding]:
-    """None of the node's files is newer than its slurmd. Jobs follow the old file until it reloads, and then the new."""
+    """None of the node's files is newer than its slurmd. Until it reloads, jobs follow the old file."""
     started = node.record.get("SlurmdStartTime", "")
     if not node.files or not started.isdigit():
         return

@@ -128,7 +128,8 @@ def tasks(run: Run, node: Node) -> Iterator[Finding]:
             yield failed(
                 f"--gpus-per-task=1 does not give each task a GPU of its own{cause}",
                 evidence=[
-                    f"the tasks of job {job.id} on {node.name} opened {'; '.join(fold(own) or 'nothing' for own in each)}",
+                    f"the tasks of job {job.id} on {node.name} opened "
+                    f"{'; '.join(fold(own) or 'nothing' for own in each)}",
                     *lines,
                 ],
                 fix=fix,
@@ -155,7 +156,8 @@ def environment(run: Run, node: Node) -> Iterator[Finding]:
             yield failed(
                 f"{name} lists {some(len(items), 'GPU')} in a task that can open {len(opened(task))}",
                 evidence=[
-                    f"job {job.id} on {node.name} had {name}={task['env'].get(name, '(unset)')} and opened {fold(opened(task)) or 'nothing'}"
+                    f"job {job.id} on {node.name} had {name}={task['env'].get(name, '(unset)')} and opened "
+                    f"{fold(opened(task)) or 'nothing'}"
                 ],
                 fix=f"Check the vendor in Flags= of gres.conf on {NODES}, and any TaskProlog that sets {name}.",
                 reproduce=job.reproduce(node.name, f"printenv {name}"),
@@ -187,7 +189,10 @@ def compute(run: Run, node: Node) -> Iterator[Finding]:
     job, gpus = runs[0][0], [gpu for _, cuda in runs for gpu in cuda["gpus"]]
     fix = f"Read `dmesg` on {NODES} for Xid errors, and run the vendor's diagnostics."
     if errors := [f"job {job.id} on {node.name}: {cuda['error']}" for job, cuda in runs if cuda["error"]]:
-        fix = f"Check that libcuda.so.1 is installed on {NODES}, matches the kernel module, and that /dev/nvidia-uvm exists."
+        fix = (
+            f"Check that libcuda.so.1 is installed on {NODES}, matches the kernel module, "
+            "and that /dev/nvidia-uvm exists."
+        )
         yield failed("the CUDA driver does not load inside a job", evidence=dict.fromkeys(errors), fix=fix)
     elif bad := [gpu for gpu in gpus if gpu["error"] or gpu["wrong"]]:
         evidence = [f"job {job.id}, {gpu['uuid']}: {gpu['error'] or some(gpu['wrong'], 'wrong result')}" for gpu in bad]

@@ -24,7 +24,7 @@ def _report(run: Run, found: Iterable[DeadLimit], sound: str) -> Iterator[Findin
 
 @check("limits.enforced")
 def enforced(run: Run) -> Iterator[Finding]:
-    """Where the database holds GPU limits, AccountingStorageEnforce turns limits on. `associations` and `qos` do not."""
+    """Where there are GPU limits, AccountingStorageEnforce turns limits on. `associations` and `qos` do not."""
     accounting = run.cluster.accounting
     if accounting.error:
         yield untested(
@@ -55,7 +55,7 @@ def typed(run: Run) -> Iterator[Finding]:
 
 @check("limits.shares")
 def shares(run: Run) -> Iterator[Finding]:
-    """A limit on gres/gpu is not escaped through gres/mps or gres/shard, which give a job a GPU without counting one."""
+    """A limit on gres/gpu is not escaped through gres/mps or gres/shard, which give a GPU without counting one."""
     yield from _report(run, dead_limits.share_escapes(run.cluster), "no GPU limit can be escaped through shares")
 
 

@@ -9,7 +9,8 @@ from ...module_utils.command import ClusterError, Json
 from ...module_utils.hostlist import fold
 from ...module_utils.slurm import candidate, conf
 from ...module_utils.slurm.gres import Files
-from ..config import keys, offline
+from .. import offline
+from ..config import keys
 from ..config.configuration import Configuration
 from ..finding import Finding
 from ..model.node import files_of
@@ -119,7 +120,7 @@ class Change:
         return version_of(self.snapshot["slurm"]["version"]) or keys.NEWEST
 
     def objections(self, nodes: list[str], machines: dict[str, Json], ignored: list[str]) -> list[Finding]:
-        """The failures that stand against the change. `machines` has the snapshots of those nodes whose hardware is known."""
+        """The failures that stand against the change. `machines` has the nodes whose hardware is known."""
         old = {(one.check, one.summary) for one in Change(self.snapshot, {})._failures(nodes, machines)}
         always = ABOUT_GRES if "gres.conf" in self.edits else ()
         new = self._failures(nodes, machines)
@@ -152,7 +153,7 @@ class Change:
             for old, new in ((before.slurm, after.slurm), (before.cgroup, after.cgroup))
         ):
             return "restart"
-        # Older versions take up cgroup.conf. Of the rest they ignore some, show some without applying it, and die of some.
+        # Older versions take up cgroup.conf. Of the rest they ignore some, only show some, and die of some.
         only_cgroup = self.texts.keys() <= {after.cgroup.path, *(line.path for line in after.cgroup.lines)}
         return "reconfigure" if self.version >= RELOAD_RESTARTS or only_cgroup else "restart"
 

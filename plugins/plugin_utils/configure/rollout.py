@@ -7,10 +7,10 @@ from ...module_utils.command import ClusterError, Json
 from ...module_utils.hostlist import expand, fold
 from ...module_utils.slurm import records
 from ...module_utils.slurm.gres import Declared, Files
-from ..config.offline import node_from_files
 from ..model.cluster import Cluster
 from ..model.node import files_of, runs
 from ..model.run import Run
+from ..offline import node_from_files
 from ..settings import converted
 from ..versions import RELOAD_RESTARTS
 from .change import Change, declaring, files_on, gres_change, is_shared, refuse, settings_change
@@ -163,7 +163,8 @@ def refuse_under_jobs(cluster: Cluster, nodes: list[str]) -> None:
     ]
     if busy:
         raise ClusterError(
-            f"Jobs are using the GRES of {fold(busy)}, and a change would invalidate the node under them. Drain it first."
+            f"Jobs are using the GRES of {fold(busy)}, and a change would invalidate the node under them. "
+            "Drain it first."
         )
 
 
@@ -175,16 +176,20 @@ def _taken_out(cluster: Cluster, name: str) -> set[str]:
     )
 
 
-def drained_by_us(before: Cluster, now: Cluster) -> list[str]:
-    """Nodes that were in service, and that Slurm itself has since taken out for what they registered."""
-    return [
-        name
+def to_restore(before: Cluster, now: Cluster) -> dict[str, str]:
+    """The earlier reason, if any, of each node that Slurm took out during the change and that is valid again.
+
+    Slurm writes its own reason even over an admin's.
+    """
+    return {
+        name: before.nodes[name].record["Reason"]
         for name, node in now.nodes.items()
         if name in before.nodes
-        and not _taken_out(before, name)
-        and _taken_out(now, name) & {"DRAIN", "DOWN"}
+        and _taken_out(before, name) <= {"DRAIN"}
+        and _taken_out(now, name) in ({"DRAIN"}, {"DOWN"}, {"DOWN", "DRAIN"})
         and node.drained_by_slurm
-    ]
+        and node.record["Reason"] != before.nodes[name].record["Reason"]
+    }
 
 
 def outstanding(before: Cluster, now: Cluster, plan: Json, undoing: bool) -> list[str]:

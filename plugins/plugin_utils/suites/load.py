@@ -9,7 +9,7 @@ HOLD_SECONDS = 0.2
 
 
 def sizes(gpus: int) -> list[int]:
-    """Every size from 1 to `gpus`, in pairs that fill the pool: each turn of the queue then has two jobs side by side."""
+    """Every size from 1 to `gpus`, in pairs that fill the pool: each turn then has two jobs side by side."""
     pairs = [size for small in range(gpus // 2, 0, -1) for size in (gpus - small, small)]
     return [*pairs, gpus] if pairs else [1, 1]
 

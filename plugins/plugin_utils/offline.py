@@ -5,19 +5,19 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from ...module_utils.command import Json
-from ...module_utils.slurm import conf
-from ...module_utils.slurm.gres import Files
-from ..checks import CHECKS
-from ..finding import Finding
-from ..judge import explained, folded, verdict
-from ..model.node import Node, files_of
-from ..model.run import Run
-from ..settings import Settings, UsageError
-from ..versions import written
-from .configuration import Configuration
-from .shape import shape_of
-from .syntax import Version
+from ..module_utils.command import Json
+from ..module_utils.slurm import conf
+from ..module_utils.slurm.gres import Files
+from .checks import CHECKS
+from .config.configuration import Configuration
+from .config.shape import shape_of
+from .config.syntax import Version
+from .finding import Finding
+from .judge import explained, folded, verdict
+from .model.node import Node, files_of
+from .model.run import Run
+from .settings import Settings, UsageError
+from .versions import written
 
 ANY_NODE = "(any node)"
 
@@ -60,7 +60,7 @@ def lint(folder: Path, version: Version) -> Json:
 
 def _load(folder: Path, name: str) -> conf.Config:
     def read(path: str) -> str:
-        # A checkout of /etc/slurm still includes /etc/slurm/nodes.conf. That must mean its own copy, not this machine's.
+        # A checkout of /etc/slurm still includes /etc/slurm/nodes.conf. That means its own copy, not this machine's.
         if os.path.isabs(path) and not Path(path).is_relative_to(folder):
             parts = Path(path).parts
             copies = (folder.joinpath(*parts[start:]) for start in range(1, len(parts)))
