@@ -6,9 +6,15 @@ from pathlib import Path
 
 from tests.harness import Bench
 
-from . import validate
+from . import accounting, lint, validate
 
-BENCHMARKS = {"suites": validate.suites, "load": validate.load, "scale": validate.scale}
+BENCHMARKS = {
+    "suites": validate.suites,
+    "load": validate.load,
+    "scale": validate.scale,
+    "lint": lint.lint,
+    "accounting": accounting.accounting,
+}
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils import hostlist
+from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import candidate, conf, edit, gres, gres_edit
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.config import syntax
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.configure.wanted import type_of
@@ -99,6 +100,7 @@ some_nodes = st.sets(st.sampled_from(NODES), min_size=1).map(hostlist.fold)
     some_records,
 )
 def test_editing_a_shared_gres_conf(lines, nodes, records):
+    lines.sort(key=lambda line: bool(line[0]))
     text = "".join(
         f"{f'NodeName={own} ' * bool(own)}{gres_edit.written(record)} # note {at}\n"
         for at, (own, record) in enumerate(lines)
@@ -116,6 +118,16 @@ def test_editing_a_shared_gres_conf(lines, nodes, records):
         assert gres_edit.meaning(after.records(node, "mps")) == gres_edit.meaning(before.records(node, "mps"))
     assert all(f"# note {at}\n" in edited("/c/gres.conf") for at in range(len(lines)))
     assert candidate.texts(PATHS, edited, change) == {}
+
+
+def test_an_edit_that_would_renumber_other_nodes_is_refused():
+    read = conf.reader(
+        {"/c/slurm.conf": SLURM, "/c/gres.conf": "NodeName=n2 Name=gpu File=/dev/a\nName=gpu File=/dev/b\n"}
+    )
+    change = {"gres": [{"nodes": "n1", "names": ["gpu"], "records": []}], "node": "", "shared": True}
+
+    with pytest.raises(ClusterError, match=r"gres\.conf:2 applies to all nodes"):
+        candidate.texts(PATHS, read, {"gres.conf": change})
 
 
 @pytest.mark.parametrize(

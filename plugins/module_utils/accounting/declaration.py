@@ -18,7 +18,7 @@ class Declaration(NamedTuple):
 
 def _name(entry: Json, option: str, where: str) -> str:
     try:
-        return str(Text().declared(entry.get(option) or ("0" if entry.get(option) == 0 else "")))
+        return str(Text().declared("" if entry.get(option) is None else entry[option]))
     except ValueError:
         raise ClusterError(f"{where} needs a `{option}`, as text") from None
 

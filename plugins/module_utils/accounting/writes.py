@@ -181,13 +181,20 @@ class Planner:
         kind = where[0].replace("association", "user")
         scope = [f"account={where[1]}", f'partition="{where[2]}"'] if where[1:] else []
         scope += [self.cluster] * (kind != "qos")
+        # Otherwise 22.05 holds an account's new default against users who have one of their own, and rolls back.
+        scope += ['user=""'] * (kind == "account" and any(word.startswith("DefaultQOS=") for word in rest))
         for at in range(0, len(names), MAX_NAMES):
             yield Write([verb, kind, "where", f"name={','.join(names[at : at + MAX_NAMES])}", *scope, *rest])
 
     def _coordinators(self) -> Iterator[Write]:
+        # Slurm keeps those of a deleted account, and they would come back with its name.
+        accounts = [key for key in self.state if key[0] == "account"]
+        accounts = [key for key in accounts if key in self.want or key[1] not in self.database.accounts_elsewhere]
         for verb, source, other in (("delete", self.state, self.want), ("add", self.want, self.state)):
-            for key in (key for key in self.want if key[0] == "account"):
-                names = sorted(set(source[key].get("coordinators", ())) - set(other[key].get("coordinators", ())))
+            for key in accounts:
+                names = sorted(
+                    set(source.get(key, {}).get("coordinators", ())) - set(other.get(key, {}).get("coordinators", ()))
+                )
                 if names:
                     yield Write(
                         [

@@ -143,6 +143,7 @@ def parse(path: str, text: str) -> List[Line]:
             quoted = found[3] is not None
             key_start, value_start = offsets[found.start(1)], offsets[found.start(3) - 1 if quoted else found.start(4)]
             line, counted = line + text.count("\n", counted, key_start), key_start
+            value_start -= text[value_start - 1] == "\\"  # a value that begins with an escape
             position = found.end()
             value = found[3] if quoted else found[4]
             pairs.append(Pair(found[1], value, path, line, key_start, value_start, offsets[position - 1] + 1))

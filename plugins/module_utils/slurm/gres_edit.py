@@ -67,6 +67,10 @@ def _replace(files: Files, read: Read, nodes: Set[str], name: str, records: List
     elsewhere = [line for line in old if line.path != files.gres.path]
     if elsewhere:
         raise ClusterError(f"{elsewhere[0].where} is in an included file; name that file as the one to change")
+    bare = [position for position, line in enumerate(lines) if line.key == "name"]
+    if shared and bare and len(bare) <= bare[-1]:
+        # Slurm puts it before the NodeName= lines above it. Giving it a NodeName= would renumber other nodes' devices.
+        raise ClusterError(f"{lines[bare[-1]].where} applies to all nodes; move it above the NodeName= lines first")
     joined = (
         _twins([line for line in lines if line.key == "nodename" and line.path == files.gres.path], records)
         if shared
