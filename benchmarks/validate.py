@@ -21,7 +21,7 @@ site_configuration = {
     "environments": [{"name": "builtin"}],
 }
 """
-# One job at a time, as the cases need an idle node. With no shared file system, it reads no output.
+# One job at a time, as the cases need an idle node. Unlike us, it needs a shared file system.
 REFRAME_TEST = f"""
 import reframe as rfm
 import reframe.utility.sanity as sn
@@ -34,11 +34,14 @@ class Binding(rfm.RunOnlyRegressionTest):
     valid_systems = valid_prog_environs = ["*"]
     executable = "scontrol -d show job $SLURM_JOB_ID"
     num_tasks = None
-    sanity_patterns = sn.assert_true(True)
+    
+    @sanity_function
+    def placed(self):
+        return sn.assert_found("CPU_IDs=", self.stdout)
 
     @run_before("run")
     def request(self):
-        self.job.options = [*REQUESTS[self.case], "--chdir=/tmp"]
+        self.job.options = REQUESTS[self.case]
 """
 
 
@@ -61,16 +64,16 @@ def _install_reframe(bench: Bench) -> None:
 
 
 def _reframe(bench: Bench) -> None:
-    command = "python3 bin/reframe -C lab_site.py -c lab_binding.py --prefix /tmp/reframe --exec-policy=serial -r"
+    command = "python3 bin/reframe -C lab_site.py -c lab_binding.py --prefix /shared/reframe --exec-policy=serial -r"
     said = bench.sh(f"cd /opt/reframe; PYTHONPATH=. {command} 2>&1 || true")
     # 24.11 refuses case e12.
-    assert "Ran 21/21 test case(s) from 21 check(s) (1 failure(s)" in said, said
+    assert "Ran 21/21 test case(s) from 21 check(s) (1 failure(s)" in said, said[-2000:]
 
 
 def suites(bench: Bench) -> None:
     """the default lab, idle"""
     _install_reframe(bench.up())
-    peer = timed("ReFrame, the 21 binding requests", lambda: _reframe(bench))
+    peer = timed("ReFrame, the 21 binding requests", lambda: _reframe(bench), 1)
     bare = "; ".join(
         f"salloc -I --no-shell -J bare {shlex.join(flags)} 2>&1 && scontrol -d show job && scancel -n bare;"
         "while squeue -h | grep -q .; do :; done"

@@ -34,13 +34,18 @@ def up(options: argparse.Namespace) -> int:
     if not all("=" in setting for setting in options.set):
         raise LabError("--set takes KEY=VALUE, as in slurm.conf.")
     given = {field.name: getattr(options, field.name) for field in fields(Shape) if field.name != "settings"}
+    if options.pbs:
+        given |= {"nodes": max(3, options.nodes), "sockets": 1}
     shape, lab = Shape(**given, settings=dict(setting.split("=", 1) for setting in options.set)), _lab()
     lab.up(shape)
-    print(
-        f"The lab is up: Slurm {shape.slurm}, {shape.nodes} x ({shape.sockets} sockets x {shape.cores} cores x "
-        f"{shape.threads} threads, {shape.gpus} simulated GPUs), tasks {'' if shape.pinned else 'not '}pinned.\n"
-        f"Inventory: {lab.inventory}"
-    )
+    if shape.pbs:
+        print(f"The lab is up: OpenPBS, {shape.nodes} moms with {shape.gpus} simulated GPUs each.")
+    else:
+        print(
+            f"The lab is up: Slurm {shape.slurm}, {shape.nodes} x ({shape.sockets} sockets x {shape.cores} cores x "
+            f"{shape.threads} threads, {shape.gpus} simulated GPUs), tasks {'' if shape.pinned else 'not '}pinned."
+        )
+    print(f"Inventory: {lab.inventory}")
     return 0
 
 
@@ -90,6 +95,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     one.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="a line of slurm.conf; no value drops it"
     )
+    one.add_argument("--pbs", default="", metavar="IMAGE", help="run OpenPBS from this local image, with 3 or more moms")
     one.add_argument("--bare", action="store_true", help="tell Slurm nothing of the GPUs, to try `configure`")
     one.set_defaults(command=up)
 

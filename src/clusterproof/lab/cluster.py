@@ -45,16 +45,18 @@ class Lab:
     def up(self, shape: Shape) -> None:
         self.down()
         self.folder.mkdir(mode=0o700, parents=True)
-        built = image.ensure(shape.slurm, self.folder.parent)
+        built = image.checked(shape.pbs) if shape.pbs else image.ensure(shape.slurm, self.folder.parent)
         major = host.unused_major()
         files.write_guest_files(self.folder, shape, major)
         (self.folder / "shape.json").write_text(json.dumps(asdict(shape)))
         podman("network", "create", "--internal", self.network)
         with ThreadPoolExecutor(4) as pool:
             containers = list(pool.map(lambda name: self._start(name, built, shape, major), shape.hosts))
+        addresses = self._addresses(containers)
+        (self.folder / "guest/hosts").write_text("".join(f"{address} {name}\n" for name, address in addresses.items()))
         (self.folder / "guest/started").touch()
         self._wait_until_idle(containers)
-        files.write_inventory(self.folder, shape, self._addresses(containers))
+        files.write_inventory(self.folder, shape, addresses)
 
     def down(self) -> None:
         if containers := podman("ps", "--all", "--quiet", "--filter", f"label={LABEL}={self.name}").split():
@@ -77,10 +79,12 @@ class Lab:
 
     def repair(self) -> None:
         """Put back the files, the devices and the accounting database that the lab began with."""
+        if self.shape().pbs:
+            return self.up(self.shape())
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda name: self.shell(name, "/lab/labctl configure"), self.shape().hosts))
         self.shell("ctl", "/lab/labctl halt; /lab/labctl stop slurmdbd; /lab/labctl accounts")
-        self.restart()
+        return self.restart()
 
     def shell(self, name: str, script: str, user: str = "root") -> str:
         """Run a script on one host and return its output."""
@@ -111,7 +115,7 @@ class Lab:
             *(f"--hostname={name}", f"--network={self.network}", f"--network-alias={name}", "--http-proxy=false"),
             f"--volume={self.folder}/shared:/shared",
             *(f"--volume={self.folder}/guest:/lab:ro", "--security-opt=label=disable", "--cap-add=AUDIT_WRITE"),
-            *(*flags, built, "/lab/labctl", "boot"),
+            *(*flags, "--entrypoint=/lab/labctl", "--user=root", built, "boot"),
         )
         return self._container(name)
 

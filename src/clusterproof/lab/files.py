@@ -27,8 +27,9 @@ def write_guest_files(folder: Path, shape: Shape, major: int) -> None:
         "major": major,
         "password": secrets.token_hex(12),
     }
-    for name in ("slurm.conf", "gres.conf", "cgroup.conf", "slurmdbd.conf", "labctl"):
-        _render(guest / name, **context)
+    for name in () if shape.pbs else ("slurm.conf", "gres.conf", "cgroup.conf", "slurmdbd.conf"):
+        _render(guest / name, name, context)
+    _render(guest / "labctl", "labctl-pbs" if shape.pbs else "labctl", context)
     (guest / "labctl").chmod(0o755)
     (guest / "munge.key").write_bytes(secrets.token_bytes(128))
     (guest / "id.pub").write_text(_ssh_key(folder / "id"))
@@ -38,19 +39,13 @@ def write_guest_files(folder: Path, shape: Shape, major: int) -> None:
 
 
 def write_inventory(folder: Path, shape: Shape, addresses: dict[str, str]) -> None:
+    context = {"shape": shape, "folder": str(folder), "addresses": addresses, "cgroup": host.cgroup_version()}
     for name in ("ssh_config", "inventory.yml"):
-        _render(
-            folder / name,
-            shape=shape,
-            folder=str(folder),
-            addresses=addresses,
-            cgroup=host.cgroup_version(),
-            token=secrets.token_hex(4),
-        )
+        _render(folder / name, name, context | {"token": secrets.token_hex(4)})
 
 
-def _render(path: Path, **context: object) -> None:
-    path.write_text(TEMPLATES.get_template(f"{path.name}.j2").render(context).rstrip() + "\n")
+def _render(path: Path, template: str, context: dict[str, object]) -> None:
+    path.write_text(TEMPLATES.get_template(f"{template}.j2").render(context).rstrip() + "\n")
 
 
 def _ssh_key(path: Path) -> str:

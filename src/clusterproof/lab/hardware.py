@@ -10,7 +10,8 @@ DRIVER = "580.178.04"
 def simulate(shape: Shape, node: str) -> dict[str, str]:
     files = {
         "proc/driver/nvidia/version": f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {DRIVER}  Simulated",
-        **_cpus(shape),
+        # PBS reads /proc/cpuinfo as well, so there the CPUs are the host's own.
+        **({"usr/local/share/nvidia-smi.xml": _xml(shape, node)} if shape.pbs else _cpus(shape)),
     }
     for gpu in range(shape.gpus):
         files |= _gpu(shape, node, gpu)
@@ -35,12 +36,29 @@ def _cpus(shape: Shape) -> dict[str, str]:
     return files
 
 
+def _address(gpu: int) -> str:
+    return f"0000:{0x10 + gpu * 8:02x}:00.0"
+
+
+def _uuid(node: str, gpu: int) -> str:
+    return f"GPU-{uuid.uuid5(uuid.NAMESPACE_DNS, f'{gpu}.{node}')}"
+
+
+def _xml(shape: Shape, node: str) -> str:
+    """What PBS's cgroups hook reads of `nvidia-smi -q -x`."""
+    gpus = (
+        f'<gpu id="0000{_address(gpu)}"><uuid>{_uuid(node, gpu)}</uuid><minor_number>{gpu}</minor_number></gpu>'
+        for gpu in range(shape.gpus)
+    )
+    return f"<nvidia_smi_log>{''.join(gpus)}</nvidia_smi_log>"
+
+
 def _gpu(shape: Shape, node: str, gpu: int) -> dict[str, str]:
     socket = shape.socket_of(gpu)
-    address = f"0000:{0x10 + gpu * 8:02x}:00.0"
+    address = _address(gpu)
     information = {
         "Model": "Simulated GPU",
-        "GPU UUID": f"GPU-{uuid.uuid5(uuid.NAMESPACE_DNS, f'{gpu}.{node}')}",
+        "GPU UUID": _uuid(node, gpu),
         "Video BIOS": "96.00.da.00.0c",
         "Bus Type": "PCIe",
         "Bus Location": address,

@@ -37,6 +37,13 @@ def ensure(slurm: str, state: Path) -> str:
     return name
 
 
+def checked(name: str) -> str:
+    """A site's own image of OpenPBS. It is never pulled."""
+    if not host.podman("images", "--quiet", name).strip():
+        raise host.LabError(f"There is no local image {name}. docs/pbs.md says what it must hold.")
+    return name
+
+
 def _build(name: str, release: str, packages: tuple[str, ...], state: Path) -> None:
     with tempfile.TemporaryDirectory(dir=state) as folder:
         tarball = f"{folder}/root.tar"

@@ -16,6 +16,7 @@ class Shape:
     cores: int = 8
     threads: int = 2
     gpus: int = 6
+    pbs: str = ""  # an image with OpenPBS, to run that instead of Slurm
     bare: bool = False  # Slurm is told nothing of the GPUs
     settings: dict[str, str] = field(default_factory=dict)  # replace or add lines of slurm.conf
 
