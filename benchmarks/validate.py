@@ -34,7 +34,7 @@ class Binding(rfm.RunOnlyRegressionTest):
     valid_systems = valid_prog_environs = ["*"]
     executable = "scontrol -d show job $SLURM_JOB_ID"
     num_tasks = None
-    
+
     @sanity_function
     def placed(self):
         return sn.assert_found("CPU_IDs=", self.stdout)

@@ -6,9 +6,12 @@ from ._base import Action, HostError
 
 class ActionModule(Action):
     def act(self, arguments: Json) -> Json:
+        if "results" in arguments:
+            return self.look_for_others(arguments["results"])
         host = self.variables["inventory_hostname"]
         try:
-            runs = self.ask("_slurm", "clean", {}, slurm_bin=self.variable("validate_slurm_bin", ""))["runs"]
+            answer = self.ask("_slurm", "clean", {}, slurm_bin=self.variable("validate_slurm_bin", ""))
+            runs = (self.ask("_pbs", "clean", {}) if answer["known"] and not answer["has_slurm"] else answer)["runs"]
         except HostError as error:
             raise ClusterError(f"{host} was not checked for leftovers: {error}. {error.detail}") from error
         for run in runs:
@@ -16,4 +19,14 @@ class ActionModule(Action):
             if run["problems"]:
                 raise ClusterError(f"Could not clean up after {run['run']} on {host}: {'; '.join(run['problems'])}.")
             self.say(f"{done} what {run['run']} left, from {host}: {'; '.join(run['steps']) or 'nothing'}.")
-        return {"changed": bool(runs)}
+        return {"changed": bool(runs), "known": answer["known"], "has_slurm": answer["has_slurm"]}
+
+    def look_for_others(self, results: list[Json]) -> Json:
+        """A journal is in the home of whoever ran the validation, so this login may not see them all."""
+        found = self.ask("_slurm", "traces", {}, slurm_bin=self._task.args["slurm_bin"])["runs"]
+        if unknown := sorted(set(found) - {run for result in results for run in result["known"]}):
+            raise ClusterError(
+                f"Slurm still has reservations or QOS of {', '.join(unknown)}, whose journal this login cannot see. "
+                "Unless that run is still going, clean up as it was started: the same inventory, user and --become."
+            )
+        return {}

@@ -13,18 +13,24 @@ from ..module_utils.hostlist import fold
 from ..modules.slurm_accounting import ARGUMENTS as ACCOUNTING_OPTIONS
 from ..modules.slurm_gres import DOCUMENTATION
 from ..plugin_utils import validation
-from ..plugin_utils.configure import rollout
+from ..plugin_utils.configure import pbs, rollout
 from ..plugin_utils.configure.change import settings_change
+from ..plugin_utils.configure.rollout import FILE_OPTIONS
 from ..plugin_utils.configure.wanted import devices_named
 from ..plugin_utils.model.cluster import Cluster
-from ..plugin_utils.settings import Settings
+from ..plugin_utils.settings import Settings, converted
 from ..plugin_utils.store import Store, snapshot_name
 from . import _collect
 from ._base import HostError
 from .slurm_gres import with_off
 
 GRES_OPTIONS = ("gres", "discover", "autodetect", "allow_fewer_gpus", "ignore_checks")
-FILE_OPTIONS = ("slurm_conf", "slurm_conf_include", "cgroup_conf")
+
+
+def _seconds(value: object) -> int:
+    if not str(value).isdigit():
+        raise ValueError("must be a whole number of seconds")
+    return int(str(value))
 
 
 class ActionModule(_collect.ActionModule):
@@ -88,7 +94,12 @@ class ActionModule(_collect.ActionModule):
         )
 
     def step_look(self) -> Json:
-        validation.look(self.store, self.host, self.slurm)
+        if validation.module_for(self.store) == "_pbs":
+            validation.look(
+                self.store, self.host, lambda action, arguments: self.ask("_pbs", action, arguments), content=True
+            )
+        else:
+            validation.look(self.store, self.host, self.slurm)
         return {}
 
     def step_plan(self) -> Json:
@@ -97,9 +108,20 @@ class ActionModule(_collect.ActionModule):
             raise ClusterError(
                 f"configure_accounting must be a mapping with only these keys: {', '.join(ACCOUNTING_OPTIONS)}."
             )
-        declaration.parse(accounting)
+        declared = declaration.parse(accounting)
+        # Both are used only after the files are written.
+        converted("configure_timeout", _seconds, self.variable("configure_timeout"))
+        converted("configure_restart_command", shlex.split, str(self.variable("configure_restart_command")))
+        if pbs.declared(self.variable("configure_pbs") or {}, run):
+            return {"reload": "none", "submit": run.cluster.submit_host, "accounting": False, "pbs": True}
         plan = rollout.plan(run)
         self.store.write("plan", plan)
+        if accounting and plan["reload"] != "none":
+            rollout.check_accounting(run.cluster, declared, plan["tres"])
+        if plan["unreached"]:
+            self._display.warning(
+                f"The play lacks {fold(plan['unreached'])}, whose own files were neither read nor changed."
+            )
         nodes, allowed = list(plan["nodes"].values()), self.variable("configure_restart")
         files = f"the files of {fold(plan['writers'])}" if plan["writers"] else "no file"
         if (
@@ -108,7 +130,7 @@ class ActionModule(_collect.ActionModule):
             and not self._task.check_mode
         ):
             raise ClusterError(
-                f"Nothing was written: Slurm {run.cluster.config['SLURM_VERSION']} takes this change only "
+                f"Nothing was written: Slurm {run.cluster.release} takes this change only "
                 "with a restart "
                 "of slurmctld and slurmd. Allow that with configure_restart=true."
             )
@@ -126,6 +148,7 @@ class ActionModule(_collect.ActionModule):
             "waves": waves,
             "submit": run.cluster.submit_host,
             "accounting": bool(accounting),
+            "pbs": False,
         }
 
     def step_try(self) -> Json:

@@ -16,18 +16,26 @@ from ._base import Action
 
 class ActionModule(Action):
     def act(self, arguments: Json) -> Json:
-        store = Store(arguments["folder"])
-        self.user = store.read("run")["settings"]["user"]
-        if validation.look(store, self._task.delegate_to, self.call):
+        store, step = Store(arguments["folder"]), arguments["step"]
+        self.scheduler = validation.module_for(store)
+        self.given = {"user": store.read("run")["settings"]["user"]}
+        if self.scheduler == "_slurm":
+            self.given["slurm_bin"] = arguments.get("slurm_bin", "")
+        if step == "look":
+            validation.look(store, self._task.delegate_to, self.call)
+            cluster = store.read("cluster")
+            return {"submit": "" if "error" in cluster else cluster["host"], "stand_by": validation.stand_by(store)}
+        if step == "stand_by":
+            self.ask("_pbs", "stand_by", arguments["wanted"])
+        else:
             validation.validate(store, self.call, self.say)
         return {}
 
     def call(self, action: str, arguments: Json) -> Json:
-        options = {"user": self.user, "slurm_bin": self._task.args["slurm_bin"]}
         if action != "run":
-            return self.ask("_slurm", action, arguments, **options)
+            return self.ask(self.scheduler, action, arguments, **self.given)
         with self.progress() as path:
-            return self.ask("_slurm", action, {**arguments, "progress": path}, **options)
+            return self.ask(self.scheduler, action, {**arguments, "progress": path}, **self.given)
 
     @contextmanager
     def progress(self) -> Iterator[str]:

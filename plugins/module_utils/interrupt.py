@@ -6,6 +6,7 @@ Ansible runs no `always:` block after Ctrl-C, and with pipelining no signal reac
 import select
 import signal
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from concurrent.futures import TimeoutError as StillWorking
 from threading import Event
@@ -33,3 +34,13 @@ def supervise(work: Callable[[], T], stop: Event, tick: Callable[[], None]) -> T
                 if output.poll(0):
                     stop.set()
                 tick()
+
+
+def until(done: Callable[[], bool], seconds: float) -> bool:
+    end, interval = time.monotonic() + seconds, 0.05
+    while not done():
+        if time.monotonic() > end:
+            return False
+        time.sleep(interval)
+        interval = min(interval * 2, 2)
+    return True

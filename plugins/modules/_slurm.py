@@ -15,7 +15,7 @@ options:
       - V(settle) drains and releases nodes, and V(clean) undoes what dead runs left.
       - V(reload) has the daemons read their files again, and V(alive) sees that one runs.
     type: str
-    choices: [view, run, settle, clean, reload, alive]
+    choices: [view, run, settle, clean, traces, reload, alive]
     required: true
   arguments:
     description: What the action needs, as JSON text.
@@ -45,31 +45,38 @@ answer:
 """
 
 import json
+import os
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import journal
+from ..module_utils import journal, session
 from ..module_utils.command import ClusterError, Json
-from ..module_utils.slurm import changes, session, view
+from ..module_utils.slurm import changes, locate, records, view
 from ..module_utils.slurm.client import Client
+from ..module_utils.slurm.session import SlurmSession
 
 
 def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: bool) -> Json:
-    if action == "clean" and not journal.paths():
+    known = [os.path.basename(path).partition(".")[0] for path in journal.paths()]
+    has_slurm = bool(locate.bin_folder(slurm_bin, locate.daemons()))
+    if action == "clean" and not (known and has_slurm):
         # Every host is asked, and most have never submitted a run.
-        return {"runs": []}
+        return {"runs": [], "known": known, "has_slurm": has_slurm}
     if action == "alive":
         return changes.alive(**arguments)
     client = Client(slurm_bin, user)
     if action == "view":
         return view.collect(client, **arguments)
     if action == "clean":
-        return {"runs": session.clean_up(client, check_mode)}
+        cluster = records.settings(client.run("scontrol", "show", "config").checked())["ClusterName"]
+        return {"runs": session.clean_up(client, changes.KINDS, cluster, check_mode), "known": known, "has_slurm": True}
+    if action == "traces":
+        return {"runs": changes.traces(client)}
     if action == "reload":
         return changes.reload(client, **arguments)
     if action == "settle":
         return changes.settle(client, **arguments)
-    return session.Session(client, arguments).run()
+    return SlurmSession(client, arguments).run()
 
 
 def main() -> None:
@@ -77,7 +84,7 @@ def main() -> None:
         {
             "action": {
                 "type": "str",
-                "choices": ["view", "run", "settle", "clean", "reload", "alive"],
+                "choices": ["view", "run", "settle", "clean", "traces", "reload", "alive"],
                 "required": True,
             },
             "arguments": {"type": "str", "default": "{}"},

@@ -169,7 +169,9 @@ ARGUMENTS = {
 
 def declare(options: Json, given: Json, check_mode: bool) -> Json:
     client = Client(options["slurm_bin"])
-    purge = Purge(options["purge"].strip().lower(), options["purge_qos"], options["purge_limit"])
+    purge = Purge(
+        options["purge"].strip().lower(), options["purge_qos"], options["purge_limit"], client.user.pw_name.lower()
+    )
     done = apply.apply(client, apply.cluster_name(client), given, purge, check_mode, options["dump_folder"])
     result = {"changed": bool(done.changes), "changes": done.changes, "writes": done.writes, "spared": done.spared}
     if done.changes:

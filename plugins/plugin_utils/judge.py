@@ -36,7 +36,7 @@ def judge(run: Run) -> Judgement:
 
 
 def _ask(check: Check, run: Run) -> Iterator[Finding]:
-    if not run.nodes and not check.in_suite("run", "config"):
+    if run.cluster.scheduler not in check.on or not (run.nodes or check.in_suite("run", "config", "provisioning")):
         return
     if check.jobs and run.settings.level == "read-only":
         if not check.id.startswith(("run.", "site.")):
@@ -118,8 +118,8 @@ def folded(findings: Iterable[Finding]) -> list[Finding]:
 def _coverage(run: Run, findings: list[Finding]) -> Json:
     untested = {node for finding in findings if finding.status == "error" for node in finding.nodes}
     # A host that did not answer may be a GPU node that Slurm has never heard of.
-    everyone = untested | {node.name for node in run.nodes}
-    untested |= {node.name for node in run.nodes if run.access[node.name].way == "closed"}
+    everyone = untested | {node.name for node in run.covered}
+    untested |= {node.name for node in run.covered if run.access[node.name].way == "closed"}
     opens = "gpu" in run.settings.suites and run.settings.level != "read-only"
     return {
         "nodes": len(everyone),

@@ -39,7 +39,7 @@ def findings(configuration: Configuration, machines: list[Node]) -> list[Finding
     run = Run(header, {}, {}, {})
     run.cluster.version = configuration.version
     run.configurations, run.nodes, run.scope = [configuration], machines, machines
-    asked = [check for check in CHECKS.values() if check.in_suite("config") and not check.live]
+    asked = [check for check in CHECKS.values() if check.in_suite("config") and not check.live and "Slurm" in check.on]
     return folded(explained([finding.of(check.id) for check in asked for finding in check.judge(run)]))
 
 
@@ -53,7 +53,12 @@ def lint(folder: Path, version: Version) -> Json:
     found = findings(Configuration(files, version, [], nodes), [])
     return {
         "verdict": verdict(found, enough_coverage=True),
-        "run": {"started": time.strftime("%Y-%m-%dT%H:%M:%S%z"), "folder": str(folder), "slurm": written(version)},
+        "run": {
+            "started": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
+            "folder": str(folder),
+            "scheduler": "Slurm",
+            "version": written(version),
+        },
         "findings": [{**asdict(one), "nodes": [node for node in one.nodes if node != ANY_NODE]} for one in found],
     }
 

@@ -4,35 +4,51 @@ from collections.abc import Callable
 
 from ..module_utils.command import Json
 from ..module_utils.hostlist import fold
-from .finding import some
+from .finding import skipped, some
 from .model.run import Run
-from .suites import binding, gpu, limits, load, sharing, site, survey
+from .settings import SUITES
+from .suites import binding, gpu, limits, load, pbs, provisioning, sharing, site, survey
 from .suites.plan import Plan
 
-PLANNERS: dict[str, Callable[[Plan], None]] = {
-    "gpu": gpu.plan,
-    "binding": binding.plan,
-    "sharing": sharing.plan,
-    "limits": limits.plan,
-    "load": load.plan,
-    "site": site.plan,
+PLANNERS: dict[str, dict[str, Callable[[Plan], None]]] = {
+    "Slurm": {
+        "gpu": gpu.plan,
+        "binding": binding.plan,
+        "sharing": sharing.plan,
+        "limits": limits.plan,
+        "load": load.plan,
+        "site": site.plan,
+    },
+    "PBS": {"gpu": pbs.gpu, "load": pbs.load, "provisioning": provisioning.plan, "site": pbs.site},
 }
+SURVEYS = {"Slurm": survey.plan, "PBS": pbs.survey}
 RESERVED_MINUTES = 60
 
 
 def plan_survey(run: Run) -> Plan:
+    """Busy nodes are left out. They wait with the other jobs for them, so their snapshots serve only the judges."""
     plan = Plan(run)
-    survey.plan_idle(plan)
+    SURVEYS[run.cluster.scheduler](plan, run.reached("free", "borrowed"))
     _reserve(plan)
     return plan
 
 
 def plan_suites(run: Run) -> Plan:
-    plan = Plan(run)
-    survey.plan_busy(plan)
-    for suite in (suite for suite in run.settings.suites if suite in PLANNERS):
-        PLANNERS[suite](plan)
+    plan, planners = Plan(run), PLANNERS[run.cluster.scheduler]
+    SURVEYS[run.cluster.scheduler](plan, run.reached("busy"))
+    for suite in run.settings.suites:
+        if suite in planners:
+            planners[suite](plan)
+        elif suite != "config" and run.settings.suites != list(SUITES):
+            plan.note("run.scheduler", skipped(f"suite {suite} is not for {run.cluster.scheduler}"))
     _reserve(plan)
+    return plan
+
+
+def plan_provisioning(run: Run) -> Plan:
+    plan = Plan(run)
+    if run.cluster.scheduler == "PBS" and "provisioning" in run.settings.suites and run.settings.provision_nodes:
+        provisioning.plan_cases(plan)
     return plan
 
 
@@ -63,20 +79,24 @@ def _reserve(plan: Plan) -> None:
     plan.changes[:0] = steps
 
 
-def describe(plan: Plan) -> str:
+def describe(*plans: Plan) -> str:
     """The scope, shown before anything is submitted."""
-    run = plan.run
-    partitions = sorted({run.lane(node).partition for node in run.reached("free", "borrowed", "busy")})
-    gpus = sum(node.gpus for node in run.nodes)
-    lines = [
-        f"Validating {fold(node.name for node in run.nodes) or 'no GPU node'} ({some(gpus, 'GPU')}) of cluster "
-        f"{run.cluster.name} at level {run.settings.level}: "
-        + (
-            f"about {some(plan.size, 'job')} in partition {', '.join(partitions)}, "
-            f"as {run.cluster.user} from {run.cluster.submit_host}."
-            if plan.size
-            else "no jobs."
-        ),
-        *(f"Temporary, and undone afterwards: {step['what']}." for step in plan.changes),
-    ]
-    return "\n".join(lines)
+    run, size = plans[0].run, sum(plan.size for plan in plans)
+    lanes = [found.lane for found in run.access.values() if found.lane]
+    where = (
+        f"{'queue' if run.cluster.scheduler == 'PBS' else 'partition'} "
+        f"{', '.join(sorted({lane.partition for lane in lanes}))}"
+    )
+    nodes, gpus = fold(node.name for node in run.covered), some(sum(node.gpus for node in run.nodes), "GPU")
+    jobs = (
+        f"about {some(size, 'job')} in {where}, as {run.cluster.user} from {run.cluster.submit_host}"
+        if size
+        else "no jobs"
+    )
+    scope = (
+        f"Validating {nodes or 'no GPU node'} ({gpus}) of cluster {run.cluster.name} at level "
+        f"{run.settings.level}: {jobs}."
+    )
+    return "\n".join(
+        [scope, *(f"Temporary, and undone afterwards: {step['what']}." for plan in plans for step in plan.changes)]
+    )

@@ -10,7 +10,7 @@ from typing import Any
 from ..module_utils.command import ClusterError, Json
 from ..module_utils.hostlist import expand
 
-SUITES = ("config", "gpu", "binding", "sharing", "limits", "load", "site")
+SUITES = ("config", "gpu", "binding", "sharing", "limits", "load", "provisioning", "site")
 LEVELS = ("read-only", "jobs", "changes")
 # These would take a job out of the place that was found safe, or out of the run's hands.
 _OWN_OPTIONS = re.compile(
@@ -130,8 +130,8 @@ def _waiver(value: Any) -> Json:
 
 
 def _site_name(value: Any) -> str:
-    if not re.fullmatch(r"[\w-]{1,40}", _text(value), re.ASCII):
-        raise ValueError("use up to 40 letters, digits, dashes and underscores")
+    if not re.fullmatch(r"\w[\w.-]{0,39}", _text(value), re.ASCII):
+        raise ValueError("use up to 40 letters, digits, dots, dashes and underscores")
     return _text(value)
 
 
@@ -178,6 +178,12 @@ class Settings:
     release_passed: bool = _setting(_switch, False)
     load_gpus: int = _setting(_whole(0, 1024), 0)
     load_rounds: int = _setting(_whole(1, 1000), 1)
+    provision_nodes: list[str] = _setting(lambda value: list(dict.fromkeys(_names(value))), [])
+    provision_hook: str = _setting(lambda value: _one_of("hook", ("stand-in", "site"), value), "stand-in")
+    provision_aoes: Json = _setting(
+        lambda value: _mapping(value, ("app", "os"), app=_site_name, os=_site_name) if value else {}, {}
+    )
+    provision_set_aside: bool = _setting(_switch, False)
     site_checks: list[Json] = _setting(_each(_site_check), [])
     waivers: list[Json] = _setting(_each(_waiver), [])
 
@@ -185,9 +191,13 @@ class Settings:
         names = [check["name"] for check in self.site_checks]
         if len(set(names)) < len(names):
             raise UsageError("validate_site_checks has two checks of the same name.")
-        for name in ("drained", "drain_failed", "release_passed"):
+        for name in ("drained", "drain_failed", "release_passed", "provision_nodes"):
             if getattr(self, name) and self.level != "changes":
                 raise UsageError(f"validate_{name} changes nodes' states, so it needs validate_level=changes.")
+        if self.provision_hook == "site" and not self.provision_aoes:
+            raise UsageError(
+                "validate_provision_hook=site re-images nodes, so name its AOEs in validate_provision_aoes."
+            )
         if self.release_passed and not self.drained:
             raise UsageError("validate_release_passed releases only the nodes named in validate_drained; none is.")
 

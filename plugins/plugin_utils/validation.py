@@ -6,6 +6,7 @@ from typing import Protocol
 
 from ..module_utils.command import ClusterError, Json
 from . import planner
+from .checks.gpu_jobs import gpus_proved
 from .judge import judge
 from .model.access import handed_over
 from .model.node import runs
@@ -14,10 +15,12 @@ from .store import Store
 from .suites.plan import Plan
 
 MAX_SUBMIT_HOSTS = 5
+# These name nodes, but fail for the controller's settings, and so could drain a whole cluster.
+NOT_THE_NODES_FAULT = ("node.partition", "binding.placement", "limits.", "load.", "run.")
 
 
 class SubmitHost(Protocol):
-    """Calls module _slurm there, and raises ClusterError if that fails."""
+    """Calls module _slurm or _pbs there, and raises ClusterError if that fails."""
 
     def __call__(self, action: str, arguments: Json) -> Json: ...
 
@@ -35,26 +38,58 @@ def submit_hosts(store: Store) -> list[str]:
     snapshots = store.snapshots(header["hosts"])
     able = [host for host, snapshot in snapshots.items() if snapshot.get("slurm", {}).get("bin")]
     able.sort(key=lambda host: runs(snapshots[host], "slurmd"))
+    # For PBS it is the server's host, where alone hooks can be read.
+    servers = {
+        snapshot["pbs"]["settings"].get("PBS_SERVER", "").partition(".")[0]
+        for snapshot in snapshots.values()
+        if snapshot.get("pbs")
+    }
+    if not able and servers:
+        own = [
+            host
+            for host, snapshot in snapshots.items()
+            if snapshot.get("pbs", {}).get("settings", {}).get("PBS_START_SERVER") == "1"
+        ]
+        able = own or [host for host in header["inventory"] if host.partition(".")[0] in servers]
+        able += [host for host, snapshot in snapshots.items() if snapshot.get("pbs") and host not in able]
     # --limit bounds what is tested. The hosts that it leaves out can still submit.
     return (able or [host for host in header["inventory"] if host not in snapshots])[:MAX_SUBMIT_HOSTS]
 
 
-def look(store: Store, host: str, call: SubmitHost) -> bool:
+def module_for(store: Store) -> str:
+    """Slurm, unless the hosts have only PBS."""
+    snapshots = store.snapshots(store.read("run")["hosts"]).values()
+    slurm = any(snapshot.get("slurm", {}).get("bin") for snapshot in snapshots)
+    return "_pbs" if not slurm and any(snapshot.get("pbs") for snapshot in snapshots) else "_slurm"
+
+
+def stand_by(store: Store) -> list[Json]:
+    """The host whose mom the stand-in hook needs restarted, if any, and what to wait for there."""
+    if not store.read("run")["settings"]["provision_nodes"] or module_for(store) != "_pbs":
+        return []
+    run = load(store)
+    if not run.cluster.name:
+        return []
+    run.check_names()
+    wanted = planner.plan_provisioning(run).stand_by
+    return [
+        {"host": host, "wanted": wanted} for host, node in run.node_on.items() if wanted and node == wanted["node"]
+    ][:1]
+
+
+def look(store: Store, host: str, call: SubmitHost, **options: bool) -> None:
     """Read the cluster through this host, unless an earlier one already has."""
     earlier = store.read("cluster")
-    if earlier and "error" not in earlier:
-        return False
-    try:
-        store.write("cluster", _view(store, host, call))
-    except ClusterError as error:
-        store.write("cluster", earlier or {"error": str(error), "host": host})
-        return False
-    return True
+    if not earlier or "error" in earlier:
+        try:
+            store.write("cluster", _view(store, host, call, **options))
+        except ClusterError as error:
+            store.write("cluster", earlier or {"error": str(error), "host": host})
 
 
-def _view(store: Store, host: str, call: SubmitHost) -> Json:
+def _view(store: Store, host: str, call: SubmitHost, **options: bool) -> Json:
     # Listing the queue is costly, and only a run that may reserve nodes has a use for it.
-    return {**call("view", {"queue": store.read("run")["settings"]["level"] == "changes"}), "host": host}
+    return {**call("view", {"queue": store.read("run")["settings"]["level"] == "changes", **options}), "host": host}
 
 
 def validate(store: Store, call: SubmitHost, say: Callable[[str], None]) -> None:
@@ -69,11 +104,13 @@ def validate(store: Store, call: SubmitHost, say: Callable[[str], None]) -> None
         store.write("cluster", _view(store, run.cluster.submit_host, call))
         run = load(store)
     plan, survey = planner.plan_suites(run), planner.plan_survey(run)
-    say(planner.describe(plan))
+    say(planner.describe(plan, provisioning := planner.plan_provisioning(run)))
     if survey.size:
         _carry_out(store, survey, call)
         plan = planner.plan_suites(load(store))
     _carry_out(store, plan, call)
+    if provisioning.size or provisioning.notes:
+        _carry_out(store, provisioning, call)
     if run.settings.drain_failed or run.settings.release_passed:
         _settle(store, call)
 
@@ -99,13 +136,13 @@ def _settle(store: Store, call: SubmitHost) -> None:
     findings = judge(run).findings
     blame: dict[str, str] = {}
     for finding in (finding for finding in findings if finding.status == "fail" and not finding.caused_by):
-        for node in finding.nodes:
+        for node in () if finding.check.startswith(NOT_THE_NODES_FAULT) else finding.nodes:
             blame.setdefault(node, f"clusterproof: {finding.check}")
     doubts = [finding for finding in findings if finding.status in ("fail", "error")]
     doubted = {node for finding in doubts for node in finding.nodes}
     # A doubt about the cluster as a whole holds every node back.
     sound = run.settings.release_passed and all(finding.nodes for finding in doubts)
-    proven = {node for job in run.jobs for node in job.placements} - doubted
+    proven = {node.name for node in run.nodes if gpus_proved(run, node) >= max(1, node.gpus)} - doubted
     reasons = {node.name: node.record["Reason"] for node in run.nodes if handed_over(node, run.settings)}
     in_scope = {node.name for node in run.nodes} if run.settings.drain_failed else set()
     request = {

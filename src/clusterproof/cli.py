@@ -37,7 +37,7 @@ def validate(options: argparse.Namespace) -> int:
 
 def cleanup(options: argparse.Namespace) -> int:
     code = playbook.run("cleanup", options, {})
-    if code == 0:
+    if code == 0 and not {"--check", "-C"} & set(sys.argv):
         print("No killed run has anything left on the cluster.")
     return _ended(code)
 

@@ -252,3 +252,21 @@ def test_the_documented_examples_work(bench, module):
     outcome = bench.up().playbook(bench.folder / "examples.yml")
 
     assert outcome.code == 0, outcome.text
+
+
+def test_what_a_declaration_does_not_mean_is_not_done(bench):
+    declare(bench.up(nodes=1), SITE)
+    bench.sh("sacctmgr -i add cluster other; sacctmgr -i add account x cluster=other")
+    bench.sh("sacctmgr -i add user erin account=x cluster=other AdminLevel=Administrator")
+
+    no_users, octal, demoted = declare(
+        bench,
+        {"accounts": ["science"], "purge": "root", "purge_limit": 50},
+        {"accounts": [{"name": 0o123}]},
+        {"users": [{"name": "erin", "admin_level": "none", "associations": ["staff"]}]},
+    )
+
+    assert not [line for line in no_users["changes"] if line.startswith("- user")]
+    assert "put a number in quotes" in octal["msg"]
+    assert demoted["changed"], demoted
+    assert bench.sh("sacctmgr -nP show user erin format=AdminLevel") == "None"

@@ -164,3 +164,47 @@ def test_the_limits_that_bind_the_user_are_proved(bench, slurm):
         "QOSMaxGRESPerUser",
     }
     assert outcome.report["coverage"]["gpus_tested"] == 12
+
+
+def test_neither_a_filter_for_allocations_nor_a_site_checks_option_preempts(bench):
+    preemptible_by_partition(bench, "24.11")
+    bench.filter("if job.script == nil and job.comment == 'move' then job.partition = 'gpu' end")
+    theirs = bench.submit("alice", "-p low -N2 --exclusive --gres=gpu:2 -t 60")
+    until(lambda: bench.state(theirs) == "RUNNING")
+    sneaky = [{"name": "sneaky", "command": "true", "options": ["--par=gpu"]}]
+
+    filtered = bench.validate("--suite=gpu", deadline=3, submit_options="--comment=move")
+    bench.validate("--suite=site", deadline=3, site_checks=sneaky)
+
+    assert "the submit filter sets Partition=gpu" in filtered.text
+    assert bench.state(theirs) == "RUNNING"
+
+
+def test_a_reservation_that_others_may_use_does_not_make_a_preempting_partition_safe(bench):
+    preemptible_by_partition(bench, "24.11")
+    bench.sh("scontrol create reservation Reservation=both StartTime=now Duration=60 Users=admin,alice Nodes=ALL")
+
+    outcome = bench.validate("--suite=gpu", partition="gpu", reservation="both")
+
+    assert "no job was submitted" in outcome.text
+    assert bench.sh("squeue -h --states=all") == ""
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "PartitionName=cpu Nodes=ALL Default=YES MaxCPUsPerNode=4",
+        "PartitionName=debug Nodes=ALL PriorityTier=9 MaxTime=2",
+        "DefMemPerCPU=200",
+    ],
+)
+def test_a_partitions_limits_raise_no_alarm(bench, setting):
+    bench.up().edit(f"echo '{setting}' >>slurm.conf")
+
+    bench.validate("--suite=gpu,binding").assert_clean()
+
+
+def test_a_user_who_may_run_one_job_at_a_time_gets_a_whole_result(bench):
+    bench.up().sh("sacctmgr -i modify user admin set MaxJobs=1")
+
+    bench.validate("--suite=gpu,sharing", deadline=60).assert_clean()

@@ -147,3 +147,42 @@ def test_a_run_in_progress_is_left_alone(bench):
     os.killpg(process.pid, signal.SIGINT)
     finish(process)
     until(lambda: bench.everything() == before, 20)
+
+
+def test_a_node_that_goes_down_while_it_is_tested_is_still_drained_afterwards(bench):
+    drain(bench.up())
+    process = start_slow_run(bench, drained="node2", nodes="node2")
+
+    bench.sh("scontrol update NodeName=node2 State=DOWN Reason=died")
+    finish(process)
+
+    assert "DRAIN" in bench.sh("scontrol show node node2")
+    assert bench.sh("sinfo -hN -n node2 -o %E") == REASON
+
+
+def test_cleanup_does_not_call_a_cluster_clean_that_has_another_logins_leftovers(bench):
+    drain(bench.up())
+    kill_9(bench, start_slow_run(bench, drained="node2", nodes="node2"))
+
+    as_root = finish(command("cleanup", "-i", bench.lab.inventory, "--become"))
+
+    assert as_root.code != 0
+    assert "whose journal this login cannot see" in as_root.text
+    assert cleanup(bench).code == 0
+
+
+def test_nodes_are_not_released_untested_or_drained_for_the_partitions_fault(bench):
+    drain(bench.up())
+    trivial = [{"name": "true", "command": "true", "gpus": 0}]
+
+    bench.validate("--suite=site", "--level=changes", drained="node2", release_passed=True, site_checks=trivial)
+    bench.sh("scontrol update PartitionName=gpu State=DOWN")
+    assert bench.validate("--suite=gpu", "--level=changes", drain_failed=True).code == 1
+
+    assert bench.sh("sinfo -hN -o '%N %E'").splitlines() == ["node1 none", f"node2 {REASON}"]
+
+
+def test_limits_that_the_temporary_accounts_would_inherit_raise_no_alarm(bench):
+    bench.up().sh("sacctmgr -i modify account root set MaxTRES=gres/gpu=1 GrpTRES=gres/gpu=1")
+
+    bench.validate("--suite=limits", "--level=changes").assert_clean()

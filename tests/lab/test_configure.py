@@ -121,3 +121,33 @@ def test_files_of_the_nodes_own_stay_that_way(bench):
         "node2 idle gpu:sim:6(S:0-1),shard:sim:48(S:0-1)",
     ]
     bench.validate(QUICK).assert_clean()
+
+
+def test_what_is_wrong_with_the_variables_is_found_before_the_first_write(bench):
+    before = bench.up().files()
+    change = {"slurm_conf": {"MaxJobCount": 40000}}
+    wrong = {
+        "whole number of seconds": {**change, "timeout": "2m"},
+        "needs account nope": {**change, "accounting": {"accounts": [{"name": "a", "parent": "nope"}]}},
+        "which Slurm does not know": {**change, "nodes": {"node9": {"discover": True}}},
+        "holds a secret": {"slurm_conf": {"JobCompPass": "hunter2"}},
+    }
+
+    for words, variables in wrong.items():
+        outcome = bench.configure(**variables)
+        assert outcome.code != 0
+        assert words in outcome.text
+        assert "hunter2" not in outcome.text
+
+    assert bench.files() == before
+
+
+def test_files_that_were_written_and_never_loaded_are_loaded(bench):
+    bench.up()
+    for host in bench.lab.shape().hosts:
+        bench.sh("sleep 1; echo MaxArraySize=777 >>/etc/slurm/slurm.conf", host)
+
+    outcome = bench.configure(slurm_conf={"MaxArraySize": 777})
+
+    assert outcome.code == 0, outcome.text
+    assert "777" in bench.sh("scontrol show config | grep MaxArraySize")

@@ -40,7 +40,7 @@ def test_no_slurm_on_the_hosts(bench):
 
     assert outcome.code == 3
     assert [one["summary"] for one in outcome.report["findings"]] == [
-        "Slurm's commands were not found on any host that could be reached"
+        "neither Slurm nor PBS was found on any host that could be reached"
     ]
 
 

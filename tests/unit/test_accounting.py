@@ -20,7 +20,7 @@ STATE = {
 
 
 def plan(given_, state=STATE):
-    database = Database("lab", state, {"cpu", "mem", "gres/gpu"}, set(), set(), {})
+    database = Database("lab", state, {"cpu", "mem", "gres/gpu"}, set(), set(), {}, {})
     want = target(database, declaration.parse(given_), Purge(), Jobs(set(), set())).state
     return want, Planner(database, want, {}).writes()
 

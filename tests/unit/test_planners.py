@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import records
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.runner import request_of
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils import planner, settings
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.suites.cases import Layout, cases, fits
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.suites.load import sizes
@@ -47,7 +48,7 @@ def test_a_large_class_shares_jobs_and_every_node_gets_one(lab):
 def test_no_job_can_leave_the_nodes_in_scope(lab):
     lab.header["settings"]["nodes"] = ["node2"]
 
-    requests = [job.request(job.nodes) for job in jobs(planner.plan_suites(lab.run))]
+    requests = [request_of(job, job.nodes) for job in jobs(planner.plan_suites(lab.run))]
 
     assert requests
     assert all(

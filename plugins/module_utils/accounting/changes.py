@@ -50,6 +50,7 @@ def unmet(have: State, want: State, now: State) -> List[Key]:
     def met(key: Key) -> bool:
         if key not in want or key not in now:
             return (key in want) == (key in now)
-        return all(now[key].get(option) == want[key].get(option) for option in differing(have.get(key, {}), want[key]))
+        options = differing(have.get(key, {}), want[key]) + ["admin_level"] * (key not in have)
+        return all(now[key].get(option) == want[key].get(option) for option in options)
 
     return [key for key in {**have, **want} if have.get(key) != want.get(key) and not met(key)]

@@ -5,7 +5,7 @@ from typing import Dict, List, NamedTuple, Sequence, Set
 
 from ..command import Json
 from ..slurm.client import Client
-from .fields import ASSOCIATION, FIELDS, QOS, Field, Settings, State, above
+from .fields import ASSOCIATION, FIELDS, QOS, Field, Key, Settings, State, above
 
 
 class Database(NamedTuple):
@@ -15,6 +15,12 @@ class Database(NamedTuple):
     qos_elsewhere: Set[str]  # QOS are shared by all clusters, and these are in use by others
     accounts_elsewhere: Set[str]
     spelling: Dict[str, str]  # of users, which keep their case under PreserveCaseUser
+    admin_levels: Dict[str, str]  # these hold in all clusters
+
+    def elsewhere(self, key: Key) -> Settings:
+        """What a user who is new to this cluster brings along."""
+        level = self.admin_levels.get(key[1]) if key[0] == "user" else None
+        return {"admin_level": level} if level else {}
 
 
 def _columns(fields: Dict[str, Field]) -> List[str]:
@@ -46,14 +52,14 @@ def read(client: Client, cluster: str) -> Database:
     with ThreadPoolExecutor(len(queries)) as pool:
         associations, qos, accounts, organizations, users, tres = pool.map(show, queries)
     names = {f"{kind}/{name}".rstrip("/").lower() for kind, name in tres}
-    found = Database(cluster, {}, names, set(), set(), {row[0].lower(): row[0] for row in users})
+    people = {row[0].lower(): _settings(FIELDS["user"], row[1:]) for row in users}
+    levels = {name: own["admin_level"] for name, own in people.items() if "admin_level" in own}
+    found = Database(cluster, {}, names, set(), set(), {row[0].lower(): row[0] for row in users}, levels)
     found.state.update((("qos", row[0].lower()), _settings(QOS, row[1:])) for row in qos)
     _add_associations(found, associations)
     _add_accounts(found.state, accounts, {row[0]: row[1] for row in organizations})
     members = {key[1] for key in found.state if key[0] == "association"}
-    found.state.update(
-        (("user", row[0].lower()), _settings(FIELDS["user"], row[1:])) for row in users if row[0].lower() in members
-    )
+    found.state.update((("user", name), own) for name, own in people.items() if name in members)
     return found
 
 

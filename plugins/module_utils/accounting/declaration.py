@@ -20,7 +20,7 @@ def _name(entry: Json, option: str, where: str) -> str:
     try:
         return str(Text().declared("" if entry.get(option) is None else entry[option]))
     except ValueError:
-        raise ClusterError(f"{where} needs a `{option}`, as text") from None
+        raise ClusterError(f"{where} needs a `{option}`, as text; put a number in quotes") from None
 
 
 def _settings(key: Key, entry: Json, own: Set[str]) -> Settings:

@@ -15,6 +15,7 @@ class Purge(NamedTuple):
     under: str = ""
     qos: bool = False
     most: int = 10
+    caller: str = ""  # who must not lock themselves out
 
 
 class Jobs(NamedTuple):
@@ -51,7 +52,8 @@ def target(database: Database, declared: Declaration, purge: Purge, jobs: Jobs) 
         raise ClusterError(f"the database shows no account root for cluster {database.cluster}; it takes an operator")
     state = dict(have)
     for key, settings in declared.present.items():
-        state[key] = merged(have.get(key, {"parent": "root"} if key[0] == "account" else {}), settings)
+        new = {"parent": "root"} if key[0] == "account" else database.elsewhere(key)
+        state[key] = merged(have.get(key, new), settings)
     _check_tree(state, declared)
     busy = jobs.hold(have)
     _remove_absent(state, declared, busy)
@@ -111,9 +113,13 @@ def _purge(
         raise ClusterError(f"nothing is declared below account {purge.under}, so purge would remove all that is there")
     if purge.qos and not any(key[0] == "qos" for key in declared.present):
         raise ClusterError("no QOS is declared, so purge would remove them all")
-    needed = {one for key in (*declared.present, *busy, *KEPT) if key in state for one in lineage(state, key)}
+    # A declaration without users says nothing about them.
+    about_users = any(key[0] == "user" for key in (*declared.present, *declared.absent))
+    left = [key for key in inside if key[0] == "association" and (key[1] == purge.caller or not about_users)]
+    needed = {one for key in (*declared.present, *busy, *KEPT, *left) if key in state for one in lineage(state, key)}
     purged = [key for key in inside if key not in needed]
     spared = [f"{label(key)} has jobs" for key in inside if key in busy and key not in declared.present]
+    spared += [f"{label(key)} is the caller's" for key in left if about_users and key not in (*declared.present, *KEPT)]
     for key in purged:
         del state[key]
     unlisted = [

@@ -110,7 +110,7 @@ class Text(Number):
         self.choices, self.cleared = choices, cleared
 
     def declared(self, value: Any) -> Any:
-        if isinstance(value, (bool, float, list, dict)) or not str(value).strip():
+        if isinstance(value, (int, float, list, dict)) or not str(value).strip():
             raise ValueError("must be text; put it in quotes")
         text = self.printed(str(value).strip())
         text = next((choice for choice in self.choices if len(text) > 3 and choice.startswith(text)), text)

@@ -120,9 +120,12 @@ class Planner:
             self.state.setdefault(user, self.want[user])
             arguments = {
                 **({"Partition": key[3]} if key[3] else {}),
-                **_arguments(user, {}, self.state[user], own),
+                **_arguments(user, {}, self.database.state.get(user, self.want[user]), own),
                 **arguments,
             }
+            # A load does not lower the level that the user has from another cluster.
+            if user not in self.database.state:
+                self.state[user] = {**self.state[user], **self.database.elsewhere(user)}
         name = self.spelling.get(key[1], key[1]) if key[0] == "association" else key[1]
         return f"{'User' if key[0] == 'association' else 'Account'} - '{name}'" + "".join(
             f":{one}='{value}'" for one, value in arguments.items()

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from .. import command, hostlist
 from ..command import Json
+from ..pbs import locate as pbs
 from ..slurm import conf, gres, locate
 from . import cuda, hardware, probe, snapshot, system
 
@@ -37,7 +38,7 @@ exit 127
 @lru_cache(maxsize=None)
 def _sources() -> str:
     root = command.__name__.rpartition(".")[0]
-    modules = (command, hostlist, conf, gres, locate, cuda, hardware, probe, snapshot, system)
+    modules = (command, hostlist, conf, gres, locate, pbs, cuda, hardware, probe, snapshot, system)
     sources = {module.__name__.replace(root, "bundle"): inspect.getsource(module) for module in modules}
     return base64.b64encode(zlib.compress(json.dumps(sources).encode())).decode()
 

@@ -33,7 +33,7 @@ def observe(options: Json) -> Json:
     found = hardware.collect_gpus()
     gpus, simulated = hardware.gpus(found), hardware.simulated(found)
     seen: Json = {
-        "node": os.environ.get("SLURMD_NODENAME", ""),
+        "node": options.get("node") or os.environ.get("SLURMD_NODENAME", ""),
         "devices": {gpu.device: try_open(gpu.device, simulated) for gpu in gpus},
         "env": {name: os.environ[name] for name in VARIABLES if name in os.environ},
         "affinity": sorted(os.sched_getaffinity(0)),
@@ -58,7 +58,21 @@ def main(options: Json) -> None:
     seen = observe(options)
     if options.get("batch"):
         sys.exit(0 if "open" in seen["devices"].values() else NO_GPU)
-    sys.stdout.write(encode(os.environ.get("SLURM_PROCID", "0"), seen))
+    if options.get("call"):
+        _call(encode("0", seen), *options["call"])
+    else:
+        sys.stdout.write(encode(os.environ.get("SLURM_PROCID", "0"), seen))
+
+
+def _call(report: str, host: str, port: int, token: str) -> None:
+    """The task then stays, holding its GPUs, until the submit host hangs up."""
+    import socket
+
+    with socket.create_connection((host, port), 30) as call:
+        call.sendall(f"{token}\n{report}".encode())
+        call.shutdown(socket.SHUT_WR)
+        call.settimeout(None)
+        call.recv(1)
 
 
 def encode(task: str, seen: Json) -> str:

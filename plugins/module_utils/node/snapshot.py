@@ -5,6 +5,7 @@ import socket
 from typing import Dict, Sequence
 
 from ..command import Json, run
+from ..pbs import locate as pbs
 from ..slurm import conf, gres, locate
 from . import hardware, system
 
@@ -27,6 +28,7 @@ def collect(
         "hostname": socket.gethostname(),
         "hardware": hardware.collect(),
         "system": system.collect(),
+        "pbs": pbs.collect(),
         "slurm": {
             **slurm,
             "version": run([slurmd, "-V"], timeout=10).out.strip().rpartition(" ")[2] if slurmd else "",

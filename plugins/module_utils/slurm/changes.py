@@ -1,26 +1,15 @@
-"""The temporary changes that a run makes to a cluster, and how each is undone.
+"""The changes that a run makes to Slurm, and how each temporary one is undone."""
 
-Undoing starts from what the cluster says now, so it is safe twice, and for a step that was never made.
-"""
-
+import re
 import time
-from typing import Callable, Dict, List, Set
+from typing import Dict, List, Set
 
 from ..command import ClusterError, Json
 from ..hostlist import expand, fold
-from ..journal import Journal
+from ..interrupt import until
+from ..session import Kind
 from . import locate, records, scratch
 from .client import Client
-
-
-def _until(done: Callable[[], bool], seconds: float) -> bool:
-    end, interval = time.monotonic() + seconds, 0.05
-    while not done():
-        if time.monotonic() > end:
-            return False
-        time.sleep(interval)
-        interval = min(interval * 2, 2)
-    return True
 
 
 def _reservations(client: Client) -> Dict[str, records.Record]:
@@ -104,14 +93,31 @@ def _borrow(client: Client, step: Json) -> None:
     _reserve(client, {**step, "nodes": names, "options": ["Duration=UNLIMITED", "Flags=MAINT,IGNORE_JOBS"]})
     _update(client, sorted(names), "State=RESUME")
     # Slurm uses a resumed node only once it has answered a ping.
-    _until(lambda: not any("NOT_RESPONDING" in records.states(node) for node in client.nodes(fold(names)).values()), 30)
+    until(lambda: not any("NOT_RESPONDING" in records.states(node) for node in client.nodes(fold(names)).values()), 30)
 
 
 def _give_back(client: Client, step: Json) -> None:
     # No reservation means that the nodes were never resumed, or that an admin has since taken them over.
     if step["name"] in _reservations(client):
-        drain(client, step["reasons"])
+
+        def undrained() -> List[str]:
+            """Also those that went down: they would come back open to all."""
+            return [
+                name
+                for name, node in client.nodes(fold(step["reasons"])).items()
+                if "DRAIN" not in records.states(node)
+            ]
+
+        _label(client, {name: step["reasons"][name] for name in undrained()})
+        if undrained():
+            raise ClusterError(f"{fold(undrained())} could not be drained again, so the reservation stays")
         _unreserve(client, step)
+
+
+def traces(client: Client) -> List[str]:
+    """The runs that have a reservation or a QOS in Slurm."""
+    names = [*_reservations(client), *client.run("sacctmgr", "-nP", "show", "qos", "format=Name").out.split()]
+    return sorted(set(re.findall(r"(?m)^clusterproof-[0-9a-f]{8}\b", "\n".join(names))))
 
 
 def unfinished(client: Client, tag: str) -> Set[str]:
@@ -125,38 +131,13 @@ def _cancel(client: Client, step: Json) -> None:
             client.run("scancel", "--quiet", *sorted(jobs))
         return not jobs
 
-    if not _until(gone, 60):
+    if not until(gone, 60):
         raise ClusterError(f"jobs {', '.join(sorted(unfinished(client, step['name'])))} do not end")
 
 
-_Action = Callable[[Client, Json], None]
-_MAKE: Dict[str, _Action] = {"reservation": _reserve, "borrow": _borrow, "accounting": scratch.create}
-_UNDO: Dict[str, _Action] = {
-    "jobs": _cancel,
-    "reservation": _unreserve,
-    "borrow": _give_back,
-    "accounting": scratch.remove,
+KINDS = {
+    "jobs": Kind(lambda client, step: None, _cancel),
+    "reservation": Kind(_reserve, _unreserve),
+    "borrow": Kind(_borrow, _give_back),
+    "accounting": Kind(scratch.create, scratch.remove),
 }
-
-
-def make(client: Client, journal: Journal, step: Json) -> str:
-    """Returns what went wrong, if anything."""
-    journal.record(step)
-    try:
-        _MAKE[step["kind"]](client, step)
-    except ClusterError as error:
-        return str(error)
-    return ""
-
-
-def undo(client: Client, journal: Journal) -> List[str]:
-    """Undo every step, last first. The journal is kept if any of them fails."""
-    problems = []
-    for step in reversed(journal.steps):
-        try:
-            _UNDO[step["kind"]](client, step)
-        except ClusterError as error:
-            problems.append(f"{step['what']}: {error}")
-    if not problems:
-        journal.remove()
-    return problems

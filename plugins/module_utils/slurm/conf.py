@@ -18,7 +18,11 @@ SPACE = " \t\r\n\v\f"
 _PAIR = re.compile(r'\s*([\w.]+)\s*([-+*/]?)=\s*(?:"([^"]*)"|(\S+))(?=\s|$)', re.ASCII)
 _INCLUDE = re.compile(r"include\s+(\S+)", re.ASCII | re.IGNORECASE)
 _CODE = re.compile(r"(?:[^#\\]+|\\.?)*", re.DOTALL)
-_SECRET = re.compile(r"(?i)((?:pass|password|token|secret)[ \t]*=[ \t]*)(?:\"[^\"\n]*\"|(?:\\\s*\n|\S)+)")
+# Also with a slip in the key, or without its equals sign: those are the lines that get quoted.
+_SECRET = re.compile(
+    r"(?im)((?:pass?|passw(?:or)?d|token|secret)[ \t]*=[ \t]*|^[ \t]*\w{1,40}pass[ \t]+(?![= \t]))"
+    r"(?:\"[^\"\n]*\"|(?:\\\s*\n|\S)+)"
+)
 _URL_SECRET = re.compile(r"(://)[^/\s@]+@")
 
 

@@ -10,10 +10,10 @@ from typing import Callable, Dict, List, NamedTuple, Set, Tuple
 
 from .. import command
 from ..interrupt import Abandoned
+from ..job import GRANTED, LOST, REJECTED, WAITING
+from ..runner import MAX_QUEUED
 from .client import Client
-from .job import GRANTED, LOST, REJECTED, WAITING
 
-MAX_QUEUED = 64
 # Pending reasons that say only that Slurm has not looked at the job itself.
 NO_REASON_YET = re.compile(r"$|None|Priority|Nodes required for job")
 # What salloc says when only the word "immediate" stands in the way.

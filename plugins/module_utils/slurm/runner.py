@@ -1,26 +1,17 @@
-"""Run a plan's jobs and write down what happened. Nothing is judged here.
-
-A plan is a list of batches, run one after another. A batch has sequences, run side by side. A sequence is a list of
-jobs, run in order.
-"""
+"""Run one job under Slurm."""
 
 import re
 import time
-from concurrent.futures import ThreadPoolExecutor
-from typing import Callable, List, Optional, Sequence, Set, TypeVar
+from typing import List, Optional, Set
 
 from ..command import Json, quoted
 from ..hostlist import fold
+from ..job import BATCH, BLOCKED, EACH, GRANTED, HELD, IDLE, LOST, REJECTED, WAITING, Job
 from ..node import bundle, probe
+from ..runner import Runner
 from . import records
-from .job import BATCH, BLOCKED, GRANTED, HELD, IDLE, LOST, REJECTED, WAITING, Job
-from .queue import MAX_QUEUED, NO_REASON_YET, Answer, Queue, message
+from .queue import NO_REASON_YET, Answer, Queue, message
 
-T = TypeVar("T")
-
-# One backfill pass comes every 30 s. A job for many nodes that has missed one is split up.
-PATIENCE_BEFORE_SPLIT = 40
-EPILOG_SECONDS = 120
 # Waiting does not help with these: the job is too big for a limit, or is not allowed at all.
 HOPELESS = re.compile(r"Per(Job|Node)|MaxNodes|MinGRES|QOSMin|^Partition|Invalid|NotAllowed|BadConstraints|JobHeld")
 _TOO_MANY_JOBS = re.compile(r"(Max|Grp)Submit")
@@ -30,67 +21,51 @@ _KEPT_LINES = re.compile(
 )
 
 
-def side_by_side(work: Callable[[T], None], items: Sequence[T], most: int) -> None:
-    with ThreadPoolExecutor(most) as pool:
-        list(pool.map(work, items))
+def request_of(job: Job, chosen: List[str]) -> List[str]:
+    """The options that ask for the job, and keep it on the `chosen` ones of its nodes."""
+    lane = [f"--{key}={job.lane[key]}" for key in ("partition", "account", "qos", "reservation") if job.lane[key]]
+    if job.place == EACH:
+        where = [f"--nodes={len(chosen)}", f"--nodelist={fold(chosen)}"]
+    else:
+        # Both --nodes and --nodelist would change how Slurm places the job.
+        others = ",".join(filter(None, [job.outside, fold(set(job.nodes) - set(chosen))]))
+        where = [f"--exclude={others}"] if others else []
+    # The last of an option counts, so no flag of a site's can move the job.
+    return [*job.flags, *lane, *where, f"--time={job.minutes}"]
 
 
-class Runner:
+def _moved(job: Job, record: str) -> Optional[Answer]:
+    found = records.pairs(record)
+    for key in (key for key in ("Partition", "QOS") if job.lane[key.lower()] not in ("", found.get(key))):
+        return Answer(LOST, reason=f"the submit filter sets {key}={found.get(key)}, from where a job might preempt")
+    return None
+
+
+class SlurmRunner(Runner):
     def __init__(self, queue: Queue, deadline: int) -> None:
+        super().__init__(deadline, queue.stop, queue.waiting)
         self.queue = queue
         self.client = queue.client
-        self.deadline = deadline
-        self.observations: List[Json] = []
-        self.lingering: List[Json] = []  # jobs that were cancelled and did not end
-        self.title = ""
-        self._done = self._total = 0
-        self._missed: Set[str] = set()  # nodes that were waited for in vain are not waited for again
-        self._give_up_at = 0.0
-        self._renewed = True
+        self._moved: Optional[Answer] = None  # once a real job has been moved, no other is submitted
 
-    def status(self) -> str:
-        reasons = sorted(set(filter(None, list(self.queue.waiting.values()))))
-        waiting = f", {len(self.queue.waiting)} waiting ({', '.join(reasons)})" if reasons else ""
-        return f"{self.title}: {self._done} of {self._total} jobs done{waiting}" if self.title else ""
+    def attempt(self, job: Job, held: Set[str]) -> Json:
+        return self._on_idle_nodes(job) if job.place == IDLE else self._attempt(job, job.nodes, held)
 
-    def run(self, batch: Json) -> None:
-        sequences = [[Job(**job) for job in sequence] for sequence in batch["sequences"]]
-        self.title, self._done, self._total = batch["title"], 0, sum(map(len, sequences))
-        # As long as jobs keep starting, the batch goes on. Busy nodes share one deadline, or that could last for days.
-        self._give_up_at, self._renewed = time.monotonic() + self.deadline, not batch["busy"]
-        side_by_side(self._run_sequence, sequences, MAX_QUEUED)
-        for job in self.queue.outlasting(EPILOG_SECONDS):
-            found = records.pairs(self._record(job))
-            self.lingering.append(
-                {"batch": self.title, "id": job, "state": found.get("JobState", ""), "nodes": found.get("NodeList", "")}
-            )
+    def release(self, jobs: Set[str]) -> None:
+        self.queue.release(jobs)
 
-    def _run_sequence(self, sequence: List[Job]) -> None:
-        held: Set[str] = set()
-        for job in sequence:
-            self._run_job(job, held)
-            self._done += 1
-        self.queue.release(held)
+    def outlasting(self, seconds: float) -> List[Json]:
+        found = {job: records.pairs(self._record(job)) for job in self.queue.outlasting(seconds)}
+        return [
+            {"id": job, "state": one.get("JobState", ""), "nodes": one.get("NodeList", "")}
+            for job, one in found.items()
+        ]
 
-    def _run_job(self, job: Job, held: Set[str]) -> None:
-        seen = self._on_idle_nodes(job) if job.place == IDLE else self._attempt(job, job.nodes, held)
-        if job.divisible:
-            # One busy or broken node must not cost the others their result.
-            again = self._unanswered(job, seen)
-            if again:
-                seen["nodes"] = [node for node in job.nodes if node not in again]
-                size = (len(again) + 1) // 2 if seen["outcome"] == REJECTED or HOPELESS.search(seen["reason"]) else 1
-                parts = [job._replace(nodes=again[at : at + size]) for at in range(0, len(again), size)]
-                side_by_side(lambda part: self._run_job(part, held), parts, 16)
-        if seen["nodes"]:
-            self.observations.append(seen)
+    def interrupt(self) -> None:
+        self.client.submit("scancel", "--quiet", "--me", f"--name={self.queue.tag}")
 
-    @staticmethod
-    def _unanswered(job: Job, seen: Json) -> List[str]:
-        answered = set(job.nodes) if seen["outcome"] == GRANTED else set()
-        for step in seen["steps"].values():
-            answered &= {task["node"] for task in step["tasks"]}
-        return [node for node in job.nodes if node not in answered]
+    def too_big(self, seen: Json) -> bool:
+        return super().too_big(seen) or bool(HOPELESS.search(seen["reason"]))
 
     def _on_idle_nodes(self, job: Job) -> Json:
         """Somebody else's job may have landed since the plan was made, and would change the placement."""
@@ -106,7 +81,7 @@ class Runner:
         return {**seen, "outcome": LOST if seen["outcome"] == LOST else WAITING, "reason": reason}
 
     def _idle(self, job: Job) -> List[str]:
-        while not self._out_of_time(job.nodes):
+        while not self.out_of_time(job.nodes):
             nodes = self.client.nodes(fold(job.nodes))
             idle = [
                 name
@@ -119,15 +94,22 @@ class Runner:
         return []
 
     def _attempt(self, job: Job, nodes: List[str], held: Set[str]) -> Json:
-        request = job.request(nodes)
-        seen: Json = {"suite": job.suite, "name": job.name, "expect": job.expect, "nodes": nodes, "steps": {}}
-        seen.update(request=quoted(request), record="", submitted=time.monotonic())
+        request = request_of(job, nodes)
+        seen: Json = {
+            "nodes": nodes,
+            "steps": {},
+            "request": quoted(request),
+            "record": "",
+            "submitted": time.monotonic(),
+        }
         answer = self._rerouted(job, request) or self._submit(job, nodes, request)
         seen.update(answer._asdict(), started=time.monotonic())
-        if answer.outcome == GRANTED and self._renewed:
-            self._give_up_at = max(self._give_up_at, time.monotonic() + self.deadline)
+        if answer.outcome == GRANTED:
+            self.started()
         if answer.id:
             seen["record"] = self._record(answer.id)
+        if answer.outcome == GRANTED and job.lane["verify"] and seen["record"]:
+            self._moved = self._moved or _moved(job, seen["record"])
         if answer.outcome == GRANTED and job.mode != BATCH:
             self._observe(job, seen)
         seen["ended"] = time.monotonic()
@@ -168,17 +150,18 @@ class Runner:
         """A submit filter could move the job to where it preempts. A held job shows that, and harms nobody."""
         if not job.lane["verify"] or job.mode == HELD:
             return None
-        answer = self._hold(job, request)
+        if self._moved:
+            return self._moved
+        # The same command as for the real job, since a filter can tell them apart.
+        held = ["--hold", *request]
+        answer = (
+            self._hold(job, request) if job.mode == BATCH else self.queue.wait(held, self._expiry(job), lambda _: True)
+        )
         if not answer.id:
             return answer
-        found = records.pairs(self._record(answer.id))
+        record = self._record(answer.id)
         self.queue.release({answer.id})
-        for key in ("Partition", "QOS"):
-            if job.lane[key.lower()] not in ("", found.get(key)):
-                return Answer(
-                    LOST, reason=f"the submit filter sets {key}={found.get(key)}, from where a job might preempt"
-                )
-        return None
+        return _moved(job, record)
 
     def _hold(self, job: Job, request: List[str]) -> Answer:
         return self.queue.batch(["--hold", *request], self._expiry(job), "#!/bin/sh\n")
@@ -188,7 +171,7 @@ class Runner:
             return self._hold(job, request)
         while True:
             answer = self._batch(job, request) if job.mode == BATCH else self._allocate(job, nodes, request)
-            if answer.outcome != REJECTED or not _TOO_MANY_JOBS.search(answer.reason) or self._out_of_time(nodes):
+            if answer.outcome != REJECTED or not _TOO_MANY_JOBS.search(answer.reason) or self.out_of_time(nodes):
                 return answer
             self.queue.pause(2)
 
@@ -205,24 +188,22 @@ class Runner:
             answer = self.queue.now(request)
             if answer.outcome != WAITING or (job.mode == BLOCKED and "nodes are busy" in answer.reason):
                 return answer
-        if self._out_of_time(nodes):
+        if self.out_of_time(nodes):
             return answer
         begun = time.monotonic()
         can_move = job.divisible or (job.place == IDLE and len(job.nodes) > job.take)
 
         def enough(reason: str) -> bool:
-            if job.mode == BLOCKED and not NO_REASON_YET.match(reason):
-                return True
-            if can_move and time.monotonic() - begun > min(PATIENCE_BEFORE_SPLIT, self.deadline / 2):
-                return True
-            if time.monotonic() > self._give_up_at and job.mode != BLOCKED:
-                self._missed.update(nodes)
-            return bool(HOPELESS.search(reason)) or time.monotonic() > self._give_up_at
+            if job.mode == BLOCKED:
+                return not NO_REASON_YET.match(reason) or self.out_of_time([])
+            # A wait for the user's own limits says nothing about the nodes.
+            missed = [] if reason.startswith(("Assoc", "QOS")) else nodes
+            return bool(HOPELESS.search(reason)) or self.waited_enough(missed, begun, can_move)
 
         return self.queue.wait(request, self._expiry(job), enough)
 
     def _batch(self, job: Job, request: List[str]) -> Answer:
-        if self._out_of_time(job.nodes):
+        if self.out_of_time(job.nodes):
             return Answer(WAITING, reason="no turn came before the deadline")
         answer = self.queue.batch(request, self._expiry(job), bundle.script({"batch": True}))
         if not answer.id:
@@ -234,13 +215,10 @@ class Runner:
             self.queue.pause(seconds)
             state = self.queue.jobs(asked).get(answer.id, [""])[0]
             finished[:] = [not state]
-            return finished[0] or asked > self._give_up_at + job.minutes * 60
+            return finished[0] or asked > self.give_up_at + job.minutes * 60
 
-        reason = self.queue.watch(answer.id, ended, lambda why: bool(HOPELESS.search(why)) or self._out_of_time([]))
+        reason = self.queue.watch(answer.id, ended, lambda why: bool(HOPELESS.search(why)) or self.out_of_time([]))
         return answer._replace(outcome=GRANTED if finished[0] else WAITING, reason=reason)
-
-    def _out_of_time(self, nodes: List[str]) -> bool:
-        return time.monotonic() > self._give_up_at or (bool(nodes) and self._missed.issuperset(nodes))
 
     def _expiry(self, job: Job) -> int:
         """Slurm drops a job that can no longer finish by its --deadline, even if this process is gone by then."""

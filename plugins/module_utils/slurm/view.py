@@ -3,7 +3,7 @@
 import grp
 import os
 
-from .. import journal
+from .. import session
 from ..accounting import database
 from ..command import ClusterError, Json
 from . import conf, records
@@ -26,7 +26,7 @@ def collect(client: Client, queue: bool = False, accounting: bool = True) -> Jso
         "jobs_waiting": bool(client.run("squeue", "--all", "-h", "--states=PENDING", "-o", "%i").out)
         if queue
         else False,
-        "leftovers": [{**dead.header, "steps": dead.steps} for dead in journal.of_dead_runs(settings["ClusterName"])],
+        "leftovers": session.leftovers(settings["ClusterName"]),
     }
     if accounting and "slurmdbd" in settings.get("AccountingStorageType", ""):
         view["accounting"] = _accounting(client, settings["ClusterName"])

@@ -11,6 +11,8 @@ from . import (
     limits,
     load,
     nodes,
+    pbs,
+    provisioning,
     run,
     sharing,
     site,
@@ -31,6 +33,8 @@ CHECKS: dict[str, Check] = {
         sharing,
         limits,
         load,
+        pbs,
+        provisioning,
         site,
         run,
     )

@@ -207,7 +207,7 @@ def placement(run: Run) -> Iterator[Finding]:
             }
         for symptom, finding in found.items():
             if fixed_in := known_defect(run.cluster.version, job.name, symptom):
-                version = run.cluster.config["SLURM_VERSION"]
+                version = run.cluster.release
                 fix = f"Case {job.name} is a defect of Slurm {version}; {fixed_in} does not have it."
                 yield replace(finding, status="known", fix=fix)
             else:

@@ -10,6 +10,8 @@ from ..finding import Finding, passed
 from ..model.node import Node
 from ..model.run import Run
 
+SLURM, PBS, BOTH = ("Slurm",), ("PBS",), ("Slurm", "PBS")
+
 Judge = Callable[[Run], Iterable[Finding]]
 NodeJudge = Callable[[Run, Node], Iterable[Finding]]
 
@@ -23,15 +25,22 @@ class Check:
     follows: tuple[str, ...]  # a failure of one of these on the same node explains a failure of this one
     also: str  # a second suite that it belongs to
     live: bool  # whether it compares with running daemons, and so has nothing to say of a candidate
+    on: tuple[str, ...]  # the schedulers that it is for
 
     def in_suite(self, *suites: str) -> bool:
         return self.id.partition(".")[0] in suites or self.also in suites
 
 
 def check(
-    name: str, *, jobs: bool = False, follows: tuple[str, ...] = (), also: str = "", live: bool = False
+    name: str,
+    *,
+    jobs: bool = False,
+    follows: tuple[str, ...] = (),
+    also: str = "",
+    live: bool = False,
+    on: tuple[str, ...] = SLURM,
 ) -> Callable[[Judge], Check]:
-    return lambda judge: Check(name, inspect.cleandoc(judge.__doc__ or ""), judge, jobs, follows, also, live)
+    return lambda judge: Check(name, inspect.cleandoc(judge.__doc__ or ""), judge, jobs, follows, also, live, on)
 
 
 def each_node(judge: NodeJudge) -> Judge:

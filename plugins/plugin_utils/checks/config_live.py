@@ -54,24 +54,28 @@ def controller(run: Run) -> Iterator[Finding]:
         yield passed("the controller runs its slurm.conf")
 
 
-@check("config.reloaded", live=True)
-@each_node
-def reloaded(run: Run, node: Node) -> Iterator[Finding]:
-    """None of the node's files is newer than its slurmd. Until it reloads, jobs follow the old file."""
+def newer_files(run: Run, node: Node) -> dict[str, int]:
+    """The seconds by which each file is newer than the node's slurmd."""
     started = node.record.get("SlurmdStartTime", "")
     if not node.files or not started.isdigit():
-        return
+        return {}
     # Older versions reload the other files without a new start time.
     watched = (
         {line.path for line in node.files.gres.lines}
         if run.cluster.version < RELOAD_RESTARTS
         else node.snapshot["slurm"]["files"]
     )
-    newer = {
-        path: at - int(started)
-        for path, at in node.snapshot["slurm"]["modified"].items()
-        if path in watched and at > int(started) + 1
-    }
+    modified = node.snapshot["slurm"]["modified"].items()
+    return {path: at - int(started) for path, at in modified if path in watched and at > int(started) + 1}
+
+
+@check("config.reloaded", live=True)
+@each_node
+def reloaded(run: Run, node: Node) -> Iterator[Finding]:
+    """None of the node's files is newer than its slurmd. Until it reloads, jobs follow the old file."""
+    if not node.files or not node.record.get("SlurmdStartTime", "").isdigit():
+        return
+    newer = newer_files(run, node)
     if newer:
         evidence = [f"{path} on {node.name} is {seconds:,} s newer" for path, seconds in newer.items()]
         names = ", ".join(sorted(map(os.path.basename, newer)))
@@ -153,7 +157,7 @@ def versions(run: Run, node: Node) -> Iterator[Finding]:
     A node that is newer than the controller fails, since Slurm does not support that. An older one is a warning.
     """
     running, installed = node.record.get("Version", ""), node.snapshot.get("slurm", {}).get("version", "")
-    ours = run.cluster.config.get("SLURM_VERSION", "")
+    ours = run.cluster.release
     if not running:
         return
     evidence = [f"{node.name} runs {running}, and has {installed or 'an unknown version'} installed"]

@@ -10,7 +10,7 @@ from ...module_utils.slurm.records import Gres
 from ..finding import NODES, Finding, failed, passed, some
 from ..model.node import Node
 from ..model.run import Run
-from .check import check, each_node
+from .check import BOTH, check, each_node
 
 
 def _by_type(items: Iterable[Gres | Declared]) -> Counter[str]:
@@ -24,7 +24,7 @@ def _written(counts: Counter[str]) -> str:
     return ",".join(":".join(filter(None, ["gpu", name, str(n)])) for name, n in sorted(counts.items())) or "no GPU"
 
 
-@check("gpu.driver")
+@check("gpu.driver", on=BOTH)
 @each_node
 def driver(run: Run, node: Node) -> Iterator[Finding]:
     """The GPU driver is loaded and answers, and has the version in `validate_expect`, if that names one.
@@ -52,7 +52,7 @@ def driver(run: Run, node: Node) -> Iterator[Finding]:
         yield passed(f"driver {version} answers")
 
 
-@check("gpu.count", also="config", follows=("gpu.driver",))
+@check("gpu.count", on=BOTH, also="config", follows=("gpu.driver",))
 @each_node
 def count(run: Run, node: Node) -> Iterator[Finding]:
     """The driver sees as many GPUs as Slurm has, and gres.conf describes that many.
@@ -62,7 +62,7 @@ def count(run: Run, node: Node) -> Iterator[Finding]:
     """
     if not node.snapshot:
         return
-    seen = f"the driver sees {some(len(node.cards), 'GPU')} and Slurm has {node.gpus}"
+    seen = f"the driver sees {some(len(node.cards), 'GPU')} and {run.cluster.scheduler} has {node.gpus}"
     evidence = [f"{node.name}: the driver has {fold(card.device for card in node.cards) or 'no GPU'}"]
     if node.files and (line := node.files.nodes.get(node.name, {}).get("gres")):
         evidence.append(str(line))
@@ -79,14 +79,14 @@ def count(run: Run, node: Node) -> Iterator[Finding]:
         summary = f"gres.conf lists {some(len(used), 'GPU')}, but Slurm expects {wanted}"
         yield failed(summary, evidence=evidence, fix=f"Give every GPU of {NODES} a File= in gres.conf.")
     elif len(node.cards) > node.gpus:
-        yield failed(seen, evidence=evidence, fix=f"Add the other GPUs of {NODES} to slurm.conf and gres.conf.")
+        yield failed(seen, evidence=evidence, fix=f"Add the other GPUs of {NODES} to {run.cluster.where_gpus_are_set}.")
     elif len(node.cards) < node.gpus:
         yield failed(seen, evidence=evidence, fix=f"Drain {NODES} and look for the lost card with `lspci` and `dmesg`.")
     else:
-        yield passed("the driver sees as many GPUs as Slurm has")
+        yield passed(f"the driver sees as many GPUs as {run.cluster.scheduler} has")
 
 
-@check("gpu.gres", follows=("gpu.count", "config.counts", "config.cores", "config.controller"))
+@check("gpu.gres", on=BOTH, follows=("gpu.count", "config.counts", "config.cores", "config.controller"))
 @each_node
 def gres(run: Run, node: Node) -> Iterator[Finding]:
     """The running controller gives the node the GPU type and count expected of it.
@@ -94,15 +94,15 @@ def gres(run: Run, node: Node) -> Iterator[Finding]:
     Expected means `validate_expect` where that is set, and otherwise the node's own slurm.conf.
     """
     live = _by_type(node.gres)
-    evidence = [f"scontrol show node {node.name}: Gres={node.record['Gres'] or '(null)'}"]
+    evidence = [f"{node.name} has {node.record['Gres'] or 'no GRES'}"]
     if "count" in node.expect or "type" in node.expect:
-        kind = node.expect.get("type", "").lower()
+        kind = node.expect.get("type", "").lower() if run.cluster.scheduler == "Slurm" else ""
         number = live[kind] if kind else live.total()
         wrong = number != node.expect["count"] if "count" in node.expect else not number
         source = "validate_expect says " + ":".join(
             str(node.expect[key]) for key in ("type", "count") if key in node.expect
         )
-        fix = f"Correct Gres= for {NODES} in slurm.conf, or validate_expect."
+        fix = f"Correct {run.cluster.where_gpus_are_set} for {NODES}, or validate_expect."
     elif node.files and (settings := node.files.nodes.get(node.name)):
         declared = _by_type(node.files.declared(node.name))
         # With no type in slurm.conf, any type will do.
@@ -113,12 +113,12 @@ def gres(run: Run, node: Node) -> Iterator[Finding]:
     else:
         return
     if wrong:
-        yield failed(f"Slurm has {_written(live)}, and {source}", evidence=evidence, fix=fix)
+        yield failed(f"{run.cluster.scheduler} has {_written(live)}, and {source}", evidence=evidence, fix=fix)
     else:
-        yield passed(f"Slurm has {_written(live)}, as expected")
+        yield passed(f"{run.cluster.scheduler} has {_written(live)}, as expected")
 
 
-@check("gpu.devices", follows=("gpu.driver",))
+@check("gpu.devices", on=BOTH, follows=("gpu.driver",))
 @each_node
 def devices(run: Run, node: Node) -> Iterator[Finding]:
     """Every GPU that the driver lists has its device file.

@@ -9,8 +9,9 @@ from ...module_utils.node.probe import NO_GPU
 from ..finding import NODES, Finding, failed, passed, skipped, some, untested
 from ..model.node import Node
 from ..model.observation import Observation, opened
+from ..model.pbs import PbsCluster
 from ..model.run import Run
-from .check import check, each_node
+from .check import BOTH, check, each_node
 
 # Prints each device that the task may open. The cgroup's refusal is EPERM.
 TRY_DEVICES = """sh -c 'for d in /dev/nvidia[0-9]*; do (: <$d) 2>&1 | grep -q "not permitted" || echo $d; done'"""
@@ -31,8 +32,11 @@ def visible(node: Node, task: Json) -> tuple[str, list[str]] | None:
     return name, [item for item in task["env"].get(name, "").split(",") if item not in ("", "NoDevFiles")]
 
 
-def why_open(node: Node) -> tuple[str, list[str], str]:
+def why_open(run: Run, node: Node) -> tuple[str, list[str], str]:
     """The cause of a leak as far as the node's files show it, with its evidence and its fix."""
+    if isinstance(run.cluster, PbsCluster):
+        found = run.cluster.why_open(node.name)
+        return (f": {found[0]}", [], found[1]) if found else ("", [], f"See what hook pbs_cgroups logs on {NODES}.")
     reload = "then run scontrol reconfigure."
     if node.files and not node.files.cgroup.is_on("constraindevices"):
         line = node.files.cgroup.settings.get("constraindevices") or f"{node.files.cgroup.path} has no ConstrainDevices"
@@ -47,7 +51,7 @@ def why_open(node: Node) -> tuple[str, list[str], str]:
     )
 
 
-@check("gpu.isolation", jobs=True, follows=BROKEN_NODE)
+@check("gpu.isolation", on=BOTH, jobs=True, follows=BROKEN_NODE)
 @each_node
 def isolation(run: Run, node: Node) -> Iterator[Finding]:
     """A job can open exactly the GPUs that it was given, and a job without GPUs can open none.
@@ -66,7 +70,7 @@ def isolation(run: Run, node: Node) -> Iterator[Finding]:
                     leaks.append((job, number, got, f"{who} on {node.name} was given {was} and opened {fold(got)}"))
     if leaks:
         job, number, got, _ = leaks[0]
-        cause, lines, fix = why_open(node)
+        cause, lines, fix = why_open(run, node)
         who = f"a {number}-GPU job" if number else "a job without GPUs"
         what = some(len(got), "GPU") if len(got) > number else "another GPU than its own"
         evidence = [leak[3] for leak in leaks] + lines
@@ -77,7 +81,7 @@ def isolation(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("jobs can open only the GPUs that they were given")
 
 
-@check("gpu.opened", jobs=True, follows=BROKEN_NODE)
+@check("gpu.opened", on=BOTH, jobs=True, follows=BROKEN_NODE)
 @each_node
 def every_gpu(run: Run, node: Node) -> Iterator[Finding]:
     """Every GPU of the node was handed out, and the job that had it could open it.
@@ -124,7 +128,7 @@ def tasks(run: Run, node: Node) -> Iterator[Finding]:
     for job in run.ran_on(node, "gpu", "sweep"):
         each = [opened(task) for task in job.tasks(node.name, "tasks")]
         if any(len(own) != 1 for own in each) or len({own[0] for own in each}) < len(each):
-            cause, lines, fix = why_open(node)
+            cause, lines, fix = why_open(run, node)
             yield failed(
                 f"--gpus-per-task=1 does not give each task a GPU of its own{cause}",
                 evidence=[
@@ -141,7 +145,7 @@ def tasks(run: Run, node: Node) -> Iterator[Finding]:
             yield skipped("separating tasks takes two GPUs, two cores and select/cons_tres")
 
 
-@check("gpu.environment", jobs=True, follows=(*BROKEN_NODE, "gpu.isolation", "gpu.opened", "gpu.tasks"))
+@check("gpu.environment", on=BOTH, jobs=True, follows=(*BROKEN_NODE, "gpu.isolation", "gpu.opened", "gpu.tasks"))
 @each_node
 def environment(run: Run, node: Node) -> Iterator[Finding]:
     """CUDA_VISIBLE_DEVICES, or ROCR_VISIBLE_DEVICES on AMD cards, lists as many GPUs as the task can open."""
@@ -167,7 +171,7 @@ def environment(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("the job's environment lists the GPUs that it can open")
 
 
-@check("gpu.compute", jobs=True, follows=(*BROKEN_NODE, "gpu.opened", "gpu.environment"))
+@check("gpu.compute", on=BOTH, jobs=True, follows=(*BROKEN_NODE, "gpu.opened", "gpu.environment"))
 @each_node
 def compute(run: Run, node: Node) -> Iterator[Finding]:
     """Every NVIDIA GPU runs a small kernel and returns the right result.

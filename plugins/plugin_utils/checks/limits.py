@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...module_utils.slurm.job import LOST, REJECTED
+from ...module_utils.job import LOST, REJECTED
 from ...module_utils.slurm.queue import NO_REASON_YET
 from ..finding import Finding, Status, failed, passed, skipped, untested
 from ..model import dead_limits

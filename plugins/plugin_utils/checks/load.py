@@ -6,7 +6,7 @@ from ...module_utils.hostlist import expand, fold
 from ..finding import NODES, Finding, failed, passed, skipped, some, untested
 from ..model.observation import Observation, opened
 from ..model.run import Run
-from .check import check
+from .check import BOTH, check
 from .gpu_jobs import BROKEN_NODE, TRY_DEVICES, given, visible, why_open
 
 LEAKING = (*BROKEN_NODE, "gpu.isolation", "gpu.opened")
@@ -25,7 +25,7 @@ def _side_by_side(jobs: list[Observation]) -> Iterator[tuple[Observation, Observ
         running.append(job)
 
 
-@check("load.count", jobs=True, follows=(*LEAKING, "gpu.environment"))
+@check("load.count", on=BOTH, jobs=True, follows=(*LEAKING, "gpu.environment"))
 def count(run: Run) -> Iterator[Finding]:
     """Under contention, each job has exactly the GPUs that it asked for, summed over its nodes.
 
@@ -35,10 +35,12 @@ def count(run: Run) -> Iterator[Finding]:
         nodes = [run.cluster.nodes[name] for name in job.placements]
         total, asked = sum(given(node, job)[0] for node in nodes), job.expect["gpus"]
         reproduce = job.reproduce(nodes[0].name, TRY_DEVICES)
-        if total < asked or (total > asked and not run.cluster.whole_nodes(job.fields["Partition"])):
+        if total < asked or (total > asked and not run.cluster.whole_nodes(run.lane(nodes[0]).partition)):
             evidence = [f"job {job.id} asked for {some(asked, 'GPU')} and was given {total}"]
             summary = "under load, a job is not given the GPUs that it asked for"
-            yield failed(summary, job.placements, evidence=evidence, fix="See slurmctld's log.", reproduce=reproduce)
+            yield failed(
+                summary, job.placements, evidence=evidence, fix="See the scheduler's log.", reproduce=reproduce
+            )
             continue
         for node in nodes:
             task, number = job.tasks(node.name)[0], given(node, job)[0]
@@ -46,14 +48,14 @@ def count(run: Run) -> Iterator[Finding]:
             if len(opened(task)) == number and (listed is None or len(listed[1]) == number):
                 yield passed("under load, each job has exactly its GPUs", [node.name])
                 continue
-            cause, lines, fix = why_open(node)
+            cause, lines, fix = why_open(run, node)
             shown = f", with {listed[0]}={','.join(listed[1])}" if listed else ""
             evidence = [f"job {job.id} was given {number} on {node.name} and opened {len(opened(task))}{shown}", *lines]
             summary = f"under load, a job sees other GPUs than it was given{cause}"
             yield failed(summary, [node.name], evidence=evidence, fix=fix, reproduce=reproduce)
 
 
-@check("load.exclusive", jobs=True, follows=(*LEAKING, "load.count"))
+@check("load.exclusive", on=BOTH, jobs=True, follows=(*LEAKING, "load.count"))
 def exclusive(run: Run) -> Iterator[Finding]:
     """No physical GPU is held by two jobs at the same time.
 
@@ -74,7 +76,7 @@ def exclusive(run: Run) -> Iterator[Finding]:
                 yield passed("jobs side by side never share a GPU", [node])
 
 
-@check("load.contention", jobs=True)
+@check("load.contention", on=BOTH, jobs=True)
 def contention(run: Run) -> Iterator[Finding]:
     """The load was real: some jobs ran side by side, and some waited in Slurm's queue for others to end."""
     jobs = _jobs(run)
@@ -86,7 +88,7 @@ def contention(run: Run) -> Iterator[Finding]:
         f"of {some(len(jobs), 'job')}, {len(waited)} waited for others, and {some(overlaps, 'pair')} ran side by side"
     ]
     if waited and overlaps:
-        yield passed("jobs overlapped and queued", jobs[0].nodes, evidence)
+        yield passed("jobs overlapped and queued", {node for job in jobs for node in job.nodes}, evidence)
     elif waited and not jobs[0].expect["can_overlap"]:
         yield skipped("jobs queued, but there is room for only one at a time", jobs[0].nodes)
     else:
@@ -94,7 +96,7 @@ def contention(run: Run) -> Iterator[Finding]:
         yield untested(summary, evidence=evidence, fix="Run again, or raise validate_load_rounds.")
 
 
-@check("load.released", jobs=True)
+@check("load.released", on=BOTH, jobs=True)
 def released(run: Run) -> Iterator[Finding]:
     """Afterwards, no job of the run still holds a GPU. Jobs get two minutes for their epilog."""
     stuck = [job for job in run.observed.get("lingering", ()) if job["batch"] == "load"]

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from ..finding import NODES, Finding, failed, passed, untested
 from ..model.node import Node
 from ..model.run import Run
-from .check import check, each_node
+from .check import BOTH, check, each_node
 
 
 @check(
-    "node.usable", follows=("gpu.count", "gpu.devices", "config.syntax", "config.gres", "config.counts", "config.cores")
+    "node.usable",
+    on=BOTH,
+    follows=("gpu.count", "gpu.devices", "config.syntax", "config.gres", "config.counts", "config.cores"),
 )
 @each_node
 def usable(run: Run, node: Node) -> Iterator[Finding]:
@@ -34,7 +36,7 @@ def usable(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("the node is registered and usable")
 
 
-@check("node.partition")
+@check("node.partition", on=BOTH)
 @each_node
 def partition(run: Run, node: Node) -> Iterator[Finding]:
     """The node is in a partition that runs jobs, and the run has a way into it that preempts nobody.
@@ -44,7 +46,7 @@ def partition(run: Run, node: Node) -> Iterator[Finding]:
     """
     states = {name: run.cluster.partitions.get(name, {}).get("State", "UP") for name in node.partitions}
     access = run.access[node.name]
-    if "UP" not in states.values():
+    if "UP" not in states.values() and run.cluster.scheduler == "Slurm":
         yield failed(
             "the node is in no partition that can run jobs",
             evidence=[f"partition {name} is {state}" for name, state in states.items()]
@@ -57,7 +59,7 @@ def partition(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("the node is in a partition that can run jobs")
 
 
-@check("node.readable")
+@check("node.readable", on=BOTH)
 @each_node
 def readable(run: Run, node: Node) -> Iterator[Finding]:
     """The node's hardware and Slurm files were read, over Ansible's connection or else from inside a job."""
@@ -65,6 +67,8 @@ def readable(run: Run, node: Node) -> Iterator[Finding]:
         # Otherwise whatever kept the job away has been reported.
         if run.settings.level == "read-only":
             yield untested("the node's hardware was not read", fix="Add the node to the inventory, or use level jobs.")
+    elif run.cluster.scheduler == "PBS":
+        return
     elif unreadable := node.snapshot["slurm"]["unreadable"]:
         evidence = [f"{path}: {error}" for path, error in unreadable.items()]
         yield untested("Slurm's files on the node cannot be read", evidence=evidence, fix="Add --become.")

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from ...module_utils.hostlist import expand
-from ...module_utils.slurm.job import LOST, REJECTED
+from ...module_utils.job import LOST, REJECTED
 from ..finding import NODES, Finding, failed, untested
 from ..model.observation import Observation
 from ..model.run import Run
-from .check import check
+from .check import BOTH, check
 
 
-@check("run.hosts")
+@check("run.hosts", on=BOTH)
 def hosts(run: Run) -> Iterator[Finding]:
     """Ansible read every host of the play.
 
@@ -24,20 +24,20 @@ def hosts(run: Run) -> Iterator[Finding]:
             )
 
 
-@check("run.slurm")
-def slurm(run: Run) -> Iterator[Finding]:
-    """Some host has Slurm's commands, the controller answers them, and the run's scope holds a GPU node."""
+@check("run.scheduler", on=BOTH)
+def scheduler(run: Run) -> Iterator[Finding]:
+    """Some host has the scheduler's commands, its server answers them, and the run's scope holds a GPU node."""
     if run.cluster.error:
         yield untested(
-            f"Slurm cannot be used from {run.cluster.submit_host}: {run.cluster.error}",
-            fix="Start slurmctld if it is down. validate_submit_host and validate_slurm_bin say where to submit from.",
+            f"the scheduler cannot be used from {run.cluster.submit_host}: {run.cluster.error}",
+            fix="Start it if it is down. validate_submit_host and validate_slurm_bin say where to submit from.",
         )
     elif not run.cluster.name:
         fix = (
             "Add the controller or a login host to the inventory, or set validate_slurm_bin to the folder of scontrol."
         )
-        yield untested("Slurm's commands were not found on any host that could be reached", fix=fix)
-    elif not run.nodes:
+        yield untested("neither Slurm nor PBS was found on any host that could be reached", fix=fix)
+    elif not run.covered:
         evidence = [f"{len(run.scope)} of the cluster's {len(run.cluster.nodes)} nodes are in scope"]
         yield untested(
             "no node in scope has a GPU",
@@ -48,7 +48,7 @@ def slurm(run: Run) -> Iterator[Finding]:
         yield untested("the run ended before its jobs did")
 
 
-@check("run.jobs", jobs=True, follows=("gpu.count", "gpu.devices", "binding.cores"))
+@check("run.jobs", on=BOTH, jobs=True, follows=("gpu.count", "gpu.devices", "binding.cores"))
 def jobs(run: Run) -> Iterator[Finding]:
     """Every job that was planned got its turn and reported back.
 
@@ -83,7 +83,7 @@ def not_run(run: Run, job: Observation) -> Finding:
         fix = (
             "Give it what it wants with validate_account, validate_qos, validate_partition or validate_submit_options."
         )
-        return untested(f"Slurm refused the job: {job.reason}", nodes, evidence=evidence, fix=fix)
+        return untested(f"{run.cluster.scheduler} refused the job: {job.reason}", nodes, evidence=evidence, fix=fix)
     if job.outcome == LOST:
         return untested(
             f"a job could not be used: {job.reason.replace(job.id or NODES, 'N')}", nodes, evidence=evidence
@@ -99,7 +99,9 @@ def not_run(run: Run, job: Observation) -> Finding:
         )
     if (
         job.queued
-        and not job.reason.startswith(("Resources", "ReqNodeNotAvail", "Nodes required", "Reservation", "other jobs"))
+        and not job.reason.startswith(
+            ("Resources", "Not Running: Insufficient", "ReqNodeNotAvail", "Nodes required", "Reservation", "other jobs")
+        )
         and job.reason
     ):
         return untested(f"jobs were kept waiting by {job.reason}", nodes, evidence=evidence, fix=fix)
@@ -120,7 +122,7 @@ def _silent_tasks(job: Observation) -> Iterator[Finding]:
                 )
 
 
-@check("run.leftovers")
+@check("run.leftovers", on=BOTH)
 def leftovers(run: Run) -> Iterator[Finding]:
     """No run has left anything on the cluster.
 
@@ -129,7 +131,7 @@ def leftovers(run: Run) -> Iterator[Finding]:
     """
     fix = "Run `clusterproof cleanup` with this inventory."
     for dead in run.cluster.leftovers:
-        evidence = [step["what"] for step in dead["steps"]]
+        evidence = dead["steps"]
         yield failed(f"the killed run {dead['run']} has not been cleaned up", evidence=evidence, fix=fix, status="warn")
     if run.observed.get("left"):
         yield untested("this run could not undo all of its changes", evidence=run.observed["left"], fix=fix)

@@ -27,7 +27,7 @@ def share(run: Run, node: Node) -> Iterator[Finding]:
         for task in job.tasks(node.name):
             percentage = task["env"].get(PERCENTAGE, "(unset)")
             if len(opened(task)) != 1:
-                cause, lines, fix = why_open(node)
+                cause, lines, fix = why_open(run, node)
                 evidence = [f"job {job.id} on {node.name} opened {fold(opened(task)) or 'nothing'}", *lines]
                 summary = f"a job with a share of gres/{kind} can open {some(len(opened(task)), 'GPU')}{cause}"
                 yield failed(summary, evidence=evidence, fix=fix, reproduce=job.reproduce(node.name, TRY_DEVICES))

@@ -7,10 +7,10 @@ from ...module_utils.command import quoted
 from ..finding import NODES, Finding, failed, passed
 from ..model.node import Node
 from ..model.run import Run
-from .check import check, each_node
+from .check import BOTH, check, each_node
 
 
-@check("site.command", jobs=True)
+@check("site.command", on=BOTH, jobs=True)
 @each_node
 def command(run: Run, node: Node) -> Iterator[Finding]:
     """A command of the site's own, run as a job on each GPU node, exits as expected and prints the expected pattern.

@@ -55,6 +55,11 @@ def settings_change(settings: Json, include: Json | None = None, gres: Json | No
     for key in (*settings, *(include or {})):
         if not re.fullmatch(r"\w+", str(key), re.ASCII) or key.lower() in _RECORDS:
             raise ClusterError(f"{key!r} is not a key that can be set on its own.")
+    for key, value in (*settings.items(), *(include or {}).items()):
+        if value is not None and "(hidden)" in conf.without_secrets(f"{key}={value}"):
+            raise ClusterError(
+                f"{key} holds a secret, which this collection neither reads nor writes. Use a task with no_log."
+            )
     if len({key.lower() for key in settings}) < len(settings):
         raise ClusterError("Two of the settings differ only in case.")
     return {
@@ -114,6 +119,11 @@ class Change:
             **snapshot,
             "slurm": {**snapshot["slurm"], "paths": slurm["paths"], "files": slurm["files"] | self.texts},
         }
+
+    @property
+    def tracked(self) -> set[str]:
+        files = files_of(self.applied_to(self.snapshot))
+        return {name.lower() for name in files.slurm.words("accountingstoragetres")} if files else set()
 
     @property
     def version(self) -> tuple[int, ...]:

@@ -9,6 +9,7 @@ from ...module_utils.accounting.database import declaration_of
 from ...module_utils.command import ClusterError, Json
 from ...module_utils.hostlist import fold
 from ..model.run import Run
+from . import pbs
 from .wanted import entry_of
 
 HEADER = "---\n# Cluster {} as it is now. Save this as group_vars/all/clusterproof.yml, or pass it with -e @FILE.\n"
@@ -17,7 +18,8 @@ HEADER = "---\n# Cluster {} as it is now. Save this as group_vars/all/clusterpro
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
         # A description is not a template.
-        return self.represent_scalar("!unsafe" if re.search(r"{[{%#]", data) else "tag:yaml.org,2002:str", data)
+        tag = "!unsafe" if re.search(r"{[{%#]", data) else "tag:yaml.org,2002:str"
+        return self.represent_scalar(tag, data, style="|" if "\n" in data else None)
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
@@ -26,7 +28,17 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 def variables(run: Run, users: bool) -> str:
     cluster = run.cluster
     if not cluster.name or cluster.accounting.error:
-        raise ClusterError(f"Nothing was exported: {cluster.error or cluster.accounting.error or 'no host has Slurm'}.")
+        raise ClusterError(
+            f"Nothing was exported: {cluster.error or cluster.accounting.error or 'no host has a scheduler'}."
+        )
+    found = pbs.variables(run.pbs) if cluster.scheduler == "PBS" else _slurm_variables(run, users)
+    return HEADER.format(cluster.name) + yaml.dump(
+        found, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120
+    )
+
+
+def _slurm_variables(run: Run, users: bool) -> Json:
+    cluster = run.cluster
     if unread := [host for host, snapshot in run.snapshots.items() if "error" in snapshot]:
         raise ClusterError(f"Nothing was exported: {fold(unread)} could not be read. Leave that out with --limit.")
     alike: dict[str, list[str]] = {}
@@ -40,6 +52,4 @@ def variables(run: Run, users: bool) -> str:
     found: Json = {"configure_nodes": {fold(names): json.loads(own) for own, names in alike.items()}}
     if cluster.accounting.present:
         found["configure_accounting"] = declaration_of(cluster.accounting.state, users)
-    return HEADER.format(cluster.name) + yaml.dump(
-        found, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120
-    )
+    return found

@@ -3,10 +3,14 @@
 from collections import Counter
 from functools import cache
 
+from ...module_utils.accounting.database import Database
+from ...module_utils.accounting.declaration import Declaration
+from ...module_utils.accounting.target import Jobs, Purge, target
 from ...module_utils.command import ClusterError, Json
 from ...module_utils.hostlist import expand, fold
 from ...module_utils.slurm import records
 from ...module_utils.slurm.gres import Declared, Files
+from ..checks.config_live import newer_files
 from ..model.cluster import Cluster
 from ..model.node import files_of, runs
 from ..model.run import Run
@@ -15,6 +19,8 @@ from ..settings import converted
 from ..versions import RELOAD_RESTARTS
 from .change import Change, declaring, files_on, gres_change, is_shared, refuse, settings_change
 from .wanted import Wanted, wanted
+
+FILE_OPTIONS = ("slurm_conf", "slurm_conf_include", "cgroup_conf")
 
 
 def plan(run: Run) -> Json:
@@ -38,8 +44,20 @@ def plan(run: Run) -> Json:
     expected = {name: _counts(one.declared) for name, one in goal.items()}
     stale = [name for name in goal if _live_counts(run.cluster, name) != expected[name]]
     regres = sorted({*stale, *(name for name in goal if _gres_changes(source[name], name))})
+    # A run that was killed before its reload leaves the files as declared, and the daemons behind.
+    declares = goal or any(hosts[host]["options"][name] for host in hosts for name in FILE_OPTIONS)
+    behind = {
+        node.name: newer_files(run, node)
+        for node in run.scope
+        if declares and node.name in nodes and run.cluster.version >= RELOAD_RESTARTS
+    }
+    regres += [
+        name
+        for name, paths in behind.items()
+        if name not in regres and any(path.endswith("gres.conf") for path in paths)
+    ]
     refuse_under_jobs(run.cluster, regres)
-    reloads = {change.reload for change in changes.values()}
+    reloads = {change.reload for change in changes.values()} | ({"reconfigure"} if any(behind.values()) else set())
     if stale:
         reloads.add("reconfigure" if run.cluster.version >= RELOAD_RESTARTS else "restart")
     reload = next((kind for kind in ("restart", "reconfigure") if kind in reloads), "none")
@@ -58,7 +76,26 @@ def plan(run: Run) -> Json:
         "controllers": controllers,
         "expected": expected,
         "regres": regres,
+        "unreached": _unreached(run, hosts, nodes) if declares else [],
+        "tres": sorted({name for change in set(changes.values()) for name in change.tracked}),
     }
+
+
+def _unreached(run: Run, hosts: dict[str, Json], nodes: dict[str, str]) -> list[str]:
+    served = "enable_configless" in run.cluster.words("SlurmctldParameters")
+    shared = served or any(snapshot["slurm"]["networked"] for snapshot in hosts.values())
+    return [] if shared else [name for name in run.cluster.nodes if name not in nodes]
+
+
+def check_accounting(cluster: Cluster, declared: Declaration, tres: list[str]) -> None:
+    """The accounts go in after the files. A fault in them must still be found before the first write."""
+    if cluster.accounting.state:
+        known = {*tres, *cluster.words("AccountingStorageTRES"), "gres/gpumem", "gres/gpuutil"}
+        database = Database(cluster.name, cluster.accounting.state, known, set(), set(), {}, {})
+        try:
+            target(database, declared, Purge(), Jobs(set(), set()))
+        except ClusterError as error:
+            raise ClusterError(f"Nothing was written: {error}.") from error
 
 
 def _hosts(run: Run) -> dict[str, Json]:
@@ -77,6 +114,13 @@ def _hosts(run: Run) -> dict[str, Json]:
 
 def _goal(run: Run, hosts: dict[str, Json], nodes: dict[str, str]) -> dict[str, Wanted]:
     goal, members = {}, cache(lambda listed: set(converted("configure_nodes", expand, listed)))
+    named = {
+        name
+        for listed in {one for host in hosts.values() for one in host["options"]["by_nodes"]}
+        for name in members(listed)
+    }
+    if unknown := named - run.cluster.nodes.keys():
+        raise ClusterError(f"Nothing was written: configure_nodes names {fold(unknown)}, which Slurm does not know.")
     for name, host in nodes.items():
         snapshot = hosts[host]
         own = (options for listed, options in snapshot["options"]["by_nodes"].items() if name in members(listed))

@@ -47,10 +47,19 @@ def access(cluster: Cluster, settings: Settings, node: Node, lane: Lane | None, 
     free = "IDLE" in node.states and not ours
     reserve = settings.level == "changes" and settings.reserve and (cluster.jobs_waiting or bool(lane.outranks))
     reservation = settings.reservation or (tag if free and reserve else "")
-    if lane.outranks and not (free and reservation):
-        fix = "Name a partition and QOS that outrank nothing, or a reservation of idle nodes; level changes makes one."
+    if lane.outranks and not (free and reservation and (reservation == tag or _private(cluster, reservation))):
+        fix = (
+            "Name a partition and QOS that outrank nothing, or a reservation of idle nodes for this user alone; "
+            "level changes makes one."
+        )
         return Access("barred", why=f"no job was submitted, because {lane.outranks}", fix=fix)
     return Access("free" if free else "busy", replace(lane, reservation=reservation))
+
+
+def _private(cluster: Cluster, name: str) -> bool:
+    """Whether nobody else's job can start in the reservation, and so be preempted there."""
+    found = cluster.reservations[name]
+    return found.get("Users") == cluster.user and "FLEX" not in found.get("Flags", "")
 
 
 def _closed(cluster: Cluster, settings: Settings, node: Node) -> Access | None:

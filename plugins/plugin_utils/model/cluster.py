@@ -12,6 +12,9 @@ from .node import Node, node_among
 
 
 class Cluster:
+    scheduler = "Slurm"
+    where_gpus_are_set = "slurm.conf and gres.conf"
+
     def __init__(self, view: Json) -> None:
         self.error: str = view.get("error", "")
         self.submit_host: str = view.get("host", "")
@@ -20,6 +23,7 @@ class Cluster:
         self.leftovers: list[Json] = view.get("leftovers", [])
         self.jobs_waiting: bool = view.get("jobs_waiting", False)
         self.config = records.settings(view.get("config", ""))
+        self.release = self.config.get("SLURM_VERSION", "")
         self.partitions = records.one_per_line(view.get("partitions", ""), "PartitionName")
         self.reservations = records.one_per_line(view.get("reservations", ""), "ReservationName")
         self.accounting = Accounting(view.get("accounting", {}))
@@ -32,7 +36,7 @@ class Cluster:
 
     @cached_property
     def version(self) -> tuple[int, ...]:
-        return version_of(self.config.get("SLURM_VERSION", ""))
+        return version_of(self.release)
 
     def words(self, key: str) -> set[str]:
         """The items of a list setting, in lower case."""
@@ -64,6 +68,16 @@ class Cluster:
         found = self.partitions[partition]
         exclusive = found.get("OverSubscribe") == "EXCLUSIVE" or found.get("Exclusive") in ("NODE", "TOPO")
         return exclusive or found.get("ExclusiveTopo") == "YES" or self.config.get("SelectType") == "select/linear"
+
+    def max_minutes(self, partition: str) -> int:
+        """Up to a day."""
+        found = re.fullmatch(r"(\d+):(\d+):\d+", self.partitions[partition].get("MaxTime", ""))
+        return max(1, int(found[1]) * 60 + int(found[2])) if found else 1440
+
+    def default_memory_per_cpu(self, partition: str) -> int:
+        own = self.partitions[partition]
+        value = own.get("DefMemPerCPU", "") if "DefMemPerCPU" in own else self.config.get("DefMemPerCPU", "")
+        return int(value) if value.isdigit() else 0
 
     def select_parameters(self, partition: str) -> str:
         own = self.partitions[partition].get("SelectTypeParameters", "NONE")

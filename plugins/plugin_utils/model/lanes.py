@@ -9,6 +9,8 @@ from ..settings import Settings
 from ..versions import ALLOWS_SUBACCOUNTS
 from .cluster import Cluster
 
+USUAL_MINUTES = 5  # the longest that the suites ask for
+
 
 @dataclass(frozen=True)
 class Lane:
@@ -27,6 +29,8 @@ def choose(cluster: Cluster, settings: Settings, partitions: tuple[str, ...]) ->
     usable = [name for name in partitions if _may_use(cluster, settings, name)]
     usable.sort(
         key=lambda name: (
+            cluster.partitions[name].get("MaxCPUsPerNode", "").isdigit(),
+            cluster.max_minutes(name) < USUAL_MINUTES,
             cluster.whole_nodes(name),
             -_tier(cluster.partitions[name]),
             cluster.partitions[name]["Default"] != "YES",

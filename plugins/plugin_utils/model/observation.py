@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...module_utils.command import Json
+from ...module_utils.job import GRANTED, REJECTED
 from ...module_utils.slurm import records
-from ...module_utils.slurm.job import GRANTED, REJECTED
 
 _IMPOSSIBLE = re.compile(r"node configuration is not available|Invalid generic resource|BadConstraints")
 
@@ -33,6 +33,7 @@ class Observation:
     started: float
     ended: float
     alone: bool = False
+    gpus: dict[str, int] | None = None  # on each node, under PBS, which does not say which ones
     beside: list[str] = field(default_factory=list)  # our jobs that were running when a blocked one started
 
     @property
@@ -50,6 +51,11 @@ class Observation:
 
     @cached_property
     def placements(self) -> dict[str, records.Placement]:
+        if self.gpus is not None:
+            return {
+                node: records.Placement([], [records.Gres("gpu", "", n, list(range(n)))])
+                for node, n in self.gpus.items()
+            }
         return records.placements(self.record) if self.granted else {}
 
     @property
@@ -74,6 +80,8 @@ class Observation:
 
     def reproduce(self, node: str, command: str = "") -> str:
         """The same request, on one node where it was the same on each."""
+        if self.gpus is not None:
+            return f"qsub -I {self.request}" + (f" -- /usr/bin/env {command}" if command else "")
         request = re.sub(r"--nodes=\d+ '?--nodelist=\S+", lambda _: f"--nodes=1 --nodelist={node}", self.request)
         request = re.sub(r" --reservation=clusterproof-\S+", "", request)
         return (

@@ -1,8 +1,10 @@
 """Everything known about one run so far. Planners and checks take this, and nothing else."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable
 from functools import cache, cached_property
 
+from ...module_utils.accounting.fields import lineage
 from ...module_utils.command import Json
 from ...module_utils.hostlist import fold
 from ...module_utils.slurm.gres import Files
@@ -10,11 +12,12 @@ from ..config.configuration import Configuration
 from ..settings import Settings, UsageError
 from . import lanes
 from .access import Access, Way, access
-from .accounting import TAG, Limit
+from .accounting import TAG, Limit, limits_of
 from .cluster import Cluster
 from .lanes import Lane
 from .node import Node, files_of, runs
 from .observation import Observation
+from .pbs import PbsCluster
 
 
 class Run:
@@ -23,10 +26,11 @@ class Run:
         self.settings = Settings(**header["settings"])
         self.tag = TAG + header["id"]
         self.snapshots = snapshots
-        self.cluster = Cluster(view)
+        self.cluster = PbsCluster(view) if view.get("scheduler") == "PBS" else Cluster(view)
         self.observed = observed
         self.jobs = [Observation(**job) for job in observed.get("jobs", ())]
         self.node_on = {host: self.cluster.node_on(host, snapshot) for host, snapshot in snapshots.items()}
+        self._lane = cache(lambda partitions: lanes.choose(self.cluster, self.settings, partitions))
         self._attach_snapshots()
 
     def _attach_snapshots(self) -> None:
@@ -52,11 +56,30 @@ class Run:
         for variable, names, known in (
             ("validate_nodes", settings.nodes, cluster.nodes),
             ("validate_drained", settings.drained, cluster.nodes),
+            ("validate_provision_nodes", settings.provision_nodes, cluster.nodes),
             ("validate_partition", [settings.partition], cluster.partitions),
             ("validate_reservation", [settings.reservation], cluster.reservations),
         ):
             if unknown := [name for name in names if name and name not in known]:
                 raise UsageError(f"{variable} names {fold(unknown)}, which cluster {cluster.name} does not have.")
+
+        if isinstance(cluster, PbsCluster) and (
+            settings.drained or settings.drain_failed or settings.account or settings.qos
+        ):
+            raise UsageError(
+                "validate_drained, validate_drain_failed, validate_account and validate_qos are for Slurm."
+            )
+
+    @property
+    def pbs(self) -> PbsCluster:
+        assert isinstance(self.cluster, PbsCluster)
+        return self.cluster
+
+    @cached_property
+    def covered(self) -> list[Node]:
+        """What coverage counts. Provisioning is not only for GPU nodes."""
+        provisions = isinstance(self.cluster, PbsCluster) and "provisioning" in self.settings.suites
+        return self.scope if provisions and not self.nodes else self.nodes
 
     @cached_property
     def scope(self) -> list[Node]:
@@ -102,10 +125,12 @@ class Run:
 
     @cached_property
     def access(self) -> dict[str, Access]:
-        lane = cache(lambda partitions: lanes.choose(self.cluster, self.settings, partitions))
-        return {
-            node.name: access(self.cluster, self.settings, node, lane(node.partitions), self.tag) for node in self.nodes
-        }
+        return {node.name: self.access_to(node) for node in self.covered}
+
+    def access_to(self, node: Node) -> Access:
+        if isinstance(self.cluster, PbsCluster):
+            return self.cluster.access(self.settings, node)
+        return access(self.cluster, self.settings, node, self._lane(node.partitions), self.tag)
 
     def reached(self, *ways: Way) -> list[Node]:
         return [node for node in self.nodes if node.gpus and self.access[node.name].way in ways]
@@ -128,6 +153,20 @@ class Run:
         accounting = self.cluster.accounting
         association = accounting.association(self.cluster.user, lane.account, lane.partition)
         return accounting.binding(association, lane.qos, self.cluster.partitions[lane.partition].get("QoS", ""))
+
+    def jobs_at_once(self, lane: Lane) -> int | None:
+        """The tightest limit on the number of our running jobs."""
+        accounting = self.cluster.accounting
+        association = accounting.association(self.cluster.user, lane.account, lane.partition)
+        qos = (lane.qos, self.cluster.partitions[lane.partition].get("QoS", "").lower())
+        holders = (
+            [*lineage(accounting.state, association), *(("qos", name) for name in qos)]
+            if association in accounting.state
+            else []
+        )
+        limits = (limit for key in holders for limit in limits_of(key, accounting.state.get(key, {})))
+        counts = [limit.value for limit in limits if re.fullmatch(r"(grp|max)_jobs(_per_\w+)?", limit.option)]
+        return min(counts, default=None) if self.cluster.enforces_limits else None
 
     def ran(self, suite: str, *names: str) -> list[Observation]:
         return [job for job in self.jobs if job.suite == suite and (job.name in names or not names)]

@@ -14,6 +14,10 @@ def markdown() -> str:
     for title, prefixes in (("Every run", ("run", "node")), *((f"Suite `{suite}`", (suite,)) for suite in SUITES)):
         parts.append(f"## {title}\n")
         for check in (check for check in CHECKS.values() if check.id.partition(".")[0] in prefixes):
-            notes = ["Needs level `jobs`."] * check.jobs + [f"Also in suite `{check.also}`."] * bool(check.also)
+            notes = (
+                [f"For {' and '.join(check.on)}."]
+                + ["Needs level `jobs`."] * check.jobs
+                + [f"Also in suite `{check.also}`."] * bool(check.also)
+            )
             parts.append("\n\n".join(filter(None, [f"### {check.id}", check.explanation, " ".join(notes)])) + "\n")
     return "\n".join(parts)

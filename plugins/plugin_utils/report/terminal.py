@@ -43,8 +43,8 @@ def render(report: Json, colour: bool) -> str:
 def _subject(report: Json) -> str:
     run = report["run"]
     if "folder" in run:
-        return f"{run['folder']}, as Slurm {run['slurm']} reads it"
-    about = [f"cluster {run['cluster']}", f"Slurm {run['slurm']}"] if run["cluster"] else []
+        return f"{run['folder']}, as Slurm {run['version']} reads it"
+    about = [f"cluster {run['cluster']}", f"{run['scheduler']} {run['version']}"] if run["cluster"] else []
     return ", ".join([*about, f"level {run['level']}", *(["simulated GPUs"] if run["simulated"] else [])])
 
 

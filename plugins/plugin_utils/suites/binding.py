@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from ...module_utils.command import Json
 from ...module_utils.hostlist import fold
-from ...module_utils.slurm.job import IDLE, Job
+from ...module_utils.job import IDLE, Job
 from ..finding import skipped, untested
 from ..model.node import Node
 from ..model.run import Run

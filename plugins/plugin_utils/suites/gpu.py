@@ -1,6 +1,6 @@
 """Devices belong to a node, so they are tried on every node. Ways of asking are tried once for each class."""
 
-from ...module_utils.slurm.job import BATCH, HELD, Job
+from ...module_utils.job import BATCH, HELD, Job
 from ..model.node import Node
 from .plan import Phase, Plan, step
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...module_utils.command import Json
-from ...module_utils.slurm.job import ALLOCATE, ANY, BLOCKED, Job
+from ...module_utils.job import ALLOCATE, ANY, BLOCKED, Job
 from ..finding import skipped, untested
 from ..model.accounting import Limit
 from ..model.lanes import admits
@@ -112,17 +112,20 @@ def _temporary_limits(into: Plan, pool: list[Node]) -> None:
         return
     pool = pool[:1] if partition["MaxNodes"] == "1" else pool
     amounts = _amounts(into, pool)
-    for limit in run.cluster.accounting.qos_limits("", partition.get("QoS", "")):
+    parent, accounting = "root" if admits(partition, "Accounts", [run.tag]) else lane.account, run.cluster.accounting
+    # The temporary accounts would inherit these, and a job could wait for either.
+    for limit in accounting.qos_limits("", partition.get("QoS", "")) + accounting.association_limits(
+        ("account", parent)
+    ):
         for tres in [tres for tres in amounts if limit.tres in (tres, tres.partition(":")[0])]:
             del amounts[tres]
-            into.note("limits.temporary", skipped(f"the QOS of partition {lane.partition} has its own limit on {tres}"))
+            into.note("limits.temporary", skipped(f"a temporary limit on {tres} would be hidden by {limit}"))
     scratch = _Scratch(run.tag)
     jobs = [
         job for scope in SCOPES for tres in amounts for job in _try(into, pool, scratch, scope, tres, amounts[tres])
     ]
     into.add(Phase.PROMPT if into.idle(pool) else Phase.BUSY, jobs, "temporary limits")
     if jobs:
-        parent = "root" if admits(partition, "Accounts", [run.tag]) else lane.account
         what = f"accounts and QOS named {run.tag}-*"
         declaration = scratch.declaration(parent, run.cluster.user)
         into.changes.append(

@@ -1,6 +1,6 @@
 """Jobs for 1, 2, ... N GPUs, all at once, so that they queue and contend for the same devices."""
 
-from ...module_utils.slurm.job import ANY
+from ...module_utils.job import ANY
 from ..finding import skipped, untested
 from .plan import Phase, Plan, names, step
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...module_utils.command import Json
 from ...module_utils.hostlist import fold
-from ...module_utils.slurm.job import EACH, Job
+from ...module_utils.job import EACH, Job
 from ..finding import Finding, untested
 from ..model.accounting import Limit
 from ..model.node import Node
@@ -32,6 +32,8 @@ class Plan:
     batches: dict[tuple[Phase, str], list[list[Job]]] = field(default_factory=dict)
     changes: list[Json] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)  # what was left out, and why
+    cases: dict[str, list[Json]] = field(default_factory=dict)  # of provisioning, by title
+    stand_by: Json = field(default_factory=dict)  # the mom to restart for the stand-in hook
 
     def add(self, phase: Phase, sequence: list[Job], batch: str = "") -> None:
         if sequence:
@@ -46,7 +48,19 @@ class Plan:
         names = [node.name for node in nodes]
         spread = options.get("place", EACH) == EACH
         outside = "" if spread else fold(self.run.cluster.members[lane.partition] - set(names))
-        return Job(suite, name, names, flags, asdict(lane), outside, **{"expect": {}, "steps": [], **options})
+        job = Job(suite, name, names, flags, asdict(lane), outside, **{"expect": {}, "steps": [], **options})
+        if suite == "site":
+            return job
+        memory = [] if any(flag.startswith("--mem") for flag in flags) else self._fitting_memory(nodes[0])
+        return job._replace(
+            flags=flags + memory, minutes=min(job.minutes, self.run.cluster.max_minutes(lane.partition))
+        )
+
+    def _fitting_memory(self, node: Node) -> list[str]:
+        """Where a job for all of a node's CPUs would by default ask for more memory than there is."""
+        default = self.run.cluster.default_memory_per_cpu(self.run.lane(node).partition) * int(node.record["CPUTot"])
+        too_much = default and default > int(node.record["RealMemory"])
+        return self.memory(node, 2, most=1024 * max(1, node.gpus)) if too_much else []
 
     def idle(self, nodes: list[Node]) -> list[Node]:
         """Those of a class that one job can have together at once: a job uses one reservation."""
@@ -87,16 +101,18 @@ class Plan:
             return False
         return True
 
-    def memory(self, node: Node, jobs: int) -> list[str]:
+    def memory(self, node: Node, jobs: int, most: int = 1024) -> list[str]:
         """For jobs that must run side by side: where memory is counted, the default can be all of it."""
         if "MEMORY" not in self.run.cluster.select_parameters(self.run.lane(node).partition):
             return []
         usable = int(node.record["RealMemory"]) - int(node.record.get("MemSpecLimit", "0"))
-        return [f"--mem={max(1, min(1024, usable // jobs))}M"]
+        return [f"--mem={max(1, min(most, usable // jobs))}M"]
 
     @property
     def size(self) -> int:
-        return sum(len(sequence) for sequences in self.batches.values() for sequence in sequences)
+        return sum(len(sequence) for sequences in self.batches.values() for sequence in sequences) + sum(
+            len(case["jobs"]) for cases in self.cases.values() for case in cases
+        )
 
     def for_runner(self) -> list[Json]:
         return [
@@ -106,7 +122,7 @@ class Plan:
                 "sequences": [[job._asdict() for job in jobs] for jobs in sequences],
             }
             for (phase, title), sequences in sorted(self.batches.items(), key=lambda batch: batch[0][0])
-        ]
+        ] + [{"title": title, "cases": cases} for title, cases in self.cases.items()]
 
 
 def step(name: str = "job", flags: Sequence[str] = (), tasks: int = 1, **probe: Any) -> Json:

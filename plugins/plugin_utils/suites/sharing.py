@@ -1,7 +1,7 @@
 """Shares of a GPU, through MPS and through shards."""
 
+from ...module_utils.job import BLOCKED, Job
 from ...module_utils.slurm.gres import SHARED, count, devices
-from ...module_utils.slurm.job import BLOCKED, Job
 from ..finding import skipped, untested
 from ..model.node import Node
 from .plan import Phase, Plan, names, step
@@ -56,6 +56,12 @@ def _fill_one_gpu(into: Plan, nodes: list[Node], kind: str) -> list[Job]:
     shares = [share for share in (sizes[0] // 2, sizes[0] - sizes[0] // 2) if share]
     if node.usable_cores < len(shares) + 1 + (node.gpus > 1):
         into.note("sharing.capacity", skipped("the node has too few cores to hold a full GPU's shares", names(nodes)))
+        return []
+    if (most := into.run.jobs_at_once(into.run.lane(node))) is not None and most < len(shares) + 2:
+        into.note(
+            "sharing.capacity",
+            skipped(f"filling a GPU takes more than the {most} jobs that the user may run", names(nodes)),
+        )
         return []
     if not (
         into.within_limits(nodes, "gres/gpu", node.gpus - 1) and into.within_limits(nodes, f"gres/{kind}", sizes[0] + 1)

@@ -11,12 +11,3 @@ def plan(into: Plan, nodes: list[Node]) -> None:
         for phase, together in into.spread(group, gpus):
             job = into.job("survey", "survey", together, ["--gres=gpu:1"] * gpus, steps=[step(snapshot=True)])
             into.add(phase, [job], "reading the nodes")
-
-
-def plan_idle(into: Plan) -> None:
-    plan(into, into.run.reached("free", "borrowed"))
-
-
-def plan_busy(into: Plan) -> None:
-    """These wait with the other jobs for busy nodes, so their snapshots serve only the judges."""
-    plan(into, into.run.reached("busy"))

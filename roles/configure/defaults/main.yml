@@ -9,6 +9,7 @@ configure_accounting: {}
 configure_slurm_conf: {}
 configure_slurm_conf_include: {}
 configure_cgroup_conf: {}
+configure_pbs: {}
 configure_ignore_checks: []
 configure_restart: false
 configure_restart_command: systemctl restart

@@ -46,6 +46,12 @@ argument_specs:
         description: Settings for a host's cgroup.conf.
         type: dict
         default: {}
+      configure_pbs:
+        description:
+          - For PBS. C(resources), C(queues) and C(nodes) are the C(items) of those modules, C(server) is the server's
+            attributes, and C(hooks) is a list of the options of C(pbs_hook).
+        type: dict
+        default: {}
       configure_ignore_checks:
         description: Ids of checks that the new files may fail.
         type: list

@@ -25,3 +25,7 @@
   run_once: true # noqa: run-once[task]
   delegate_to: "{{ __configure_plan.submit }}"
   when: __configure_plan.accounting
+
+- name: Declare PBS's objects
+  ansible.builtin.include_tasks: pbs.yml
+  when: __configure_plan.pbs

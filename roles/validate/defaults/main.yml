@@ -1,6 +1,6 @@
 ---
 # Each is described in meta/argument_specs.yml.
-validate_suites: [config, gpu, binding, sharing, limits, load, site]
+validate_suites: [config, gpu, binding, sharing, limits, load, provisioning, site]
 validate_level: jobs
 validate_out: ""
 validate_expect: {}
@@ -23,5 +23,9 @@ validate_drain_failed: false
 validate_release_passed: false
 validate_load_gpus: 0
 validate_load_rounds: 1
+validate_provision_nodes: []
+validate_provision_hook: stand-in
+validate_provision_aoes: {}
+validate_provision_set_aside: false
 validate_site_checks: []
 validate_waivers: []

@@ -12,7 +12,7 @@ argument_specs:
         description: The suites to run.
         type: list
         elements: str
-        default: [config, gpu, binding, sharing, limits, load, site]
+        default: [config, gpu, binding, sharing, limits, load, provisioning, site]
       validate_level:
         description:
           - C(read-only) submits nothing, and C(jobs) submits short jobs and changes no setting.
@@ -58,7 +58,7 @@ argument_specs:
         type: str
         default: ""
       validate_partition:
-        description: Use this partition, and test only its nodes.
+        description: Use this partition or PBS queue, and test only its nodes.
         type: str
         default: ""
       validate_account:
@@ -105,6 +105,22 @@ argument_specs:
         description: How many times suite C(load) submits its jobs.
         type: int
         default: 1
+      validate_provision_nodes:
+        description: Under PBS, at level C(changes), two or more idle nodes on which to run the provisioning cases.
+        type: raw
+        default: []
+      validate_provision_hook:
+        description: C(stand-in) changes nothing on the nodes but restarts a mom. C(site) is yours, and really re-images them.
+        type: str
+        default: stand-in
+      validate_provision_aoes:
+        description: For the site's hook, an C(app) AOE that needs no reboot and an C(os) AOE that does.
+        type: dict
+        default: {}
+      validate_provision_set_aside:
+        description: Let the stand-in take the place of the site's provision hook for the run.
+        type: bool
+        default: false
       validate_site_checks:
         description:
           - Commands to run as a job on each node. Each has a C(name) and a C(command), which no shell reads.

@@ -71,7 +71,12 @@ def break_(options: argparse.Namespace) -> int:
     from . import faults
 
     if not options.fault:
-        print("\n".join(f"{name:24} {fault['about']}" for name, fault in faults.catalogue().items()))
+        known = [
+            (name, "PBS: " * pbs + fault["about"])
+            for pbs in (False, True)
+            for name, fault in faults.catalogue(pbs).items()
+        ]
+        print("\n".join(f"{name:24} {about}" for name, about in known))
         return 0
     print(faults.plant(_lab(), options.fault, options.node))
     return 0
@@ -95,7 +100,9 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     one.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="a line of slurm.conf; no value drops it"
     )
-    one.add_argument("--pbs", default="", metavar="IMAGE", help="run OpenPBS from this local image, with 3 or more moms")
+    one.add_argument(
+        "--pbs", default="", metavar="IMAGE", help="run OpenPBS from this local image, with 3 or more moms"
+    )
     one.add_argument("--bare", action="store_true", help="tell Slurm nothing of the GPUs, to try `configure`")
     one.set_defaults(command=up)
 

@@ -10,22 +10,25 @@ from .files import TEMPLATES
 from .host import LabError
 
 
-def catalogue() -> dict[str, dict[str, Any]]:
-    return dict(yaml.safe_load(files(__package__).joinpath("faults.yml").read_text()))
+def catalogue(pbs: bool = False) -> dict[str, dict[str, Any]]:
+    return dict(yaml.safe_load(files(__package__).joinpath("faults-pbs.yml" if pbs else "faults.yml").read_text()))
 
 
 def plant(lab: Lab, name: str, node: str | None) -> str:
-    shape, fault = lab.shape(), catalogue().get(name.lower())
+    shape = lab.shape()
+    known = catalogue(bool(shape.pbs))
+    fault = known.get(name.lower())
+    prelude = ". /etc/pbs.conf; PATH=$PATH:$PBS_EXEC/bin; cd $PBS_HOME" if shape.pbs else "cd /etc/slurm"
     node = node or shape.node_names[-1]
     if fault is None:
-        raise LabError(f"There is no fault {name!r}; choose from {', '.join(catalogue())}.")
+        raise LabError(f"There is no fault {name!r}; choose from {', '.join(known)}.")
     if node not in shape.node_names:
         raise LabError(f"The lab has no node {node!r}.")
     if shape.gpus < fault.get("gpus", 1) or len(shape.gpus_by_socket) < fault.get("gpu_sockets", 1):
         raise LabError(f"This lab has too few GPUs or sockets for {name}.")
     for place, hosts in (("everywhere", shape.hosts), ("node", [node]), ("ctl", ["ctl"])):
         for host in hosts if place in fault else ():
-            lab.shell(host, "cd /etc/slurm\n" + TEMPLATES.from_string(fault[place]).render(shape=shape, node=node))
+            lab.shell(host, f"{prelude}\n" + TEMPLATES.from_string(fault[place]).render(shape=shape, node=node))
     if fault.get("restart"):
         lab.restart()
     return f"Broke {node if 'node' in fault or fault.get('of_node') else 'the lab'}: {fault['about']}."

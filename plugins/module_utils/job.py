@@ -2,8 +2,7 @@
 
 from typing import List, NamedTuple
 
-from ..command import Json
-from ..hostlist import fold
+from .command import Json
 
 # How a job is submitted, and when the runner is done with it.
 ALLOCATE = "allocate"  # get the resources, read the placement, run the steps
@@ -42,15 +41,3 @@ class Job(NamedTuple):
     @property
     def divisible(self) -> bool:
         return self.place == EACH and self.mode != BLOCKED and not self.whole and len(self.nodes) > 1
-
-    def where(self, chosen: List[str]) -> List[str]:
-        """The flags that keep the job on the `chosen` ones of its nodes."""
-        if self.place == EACH:
-            return [f"--nodes={len(chosen)}", f"--nodelist={fold(chosen)}"]
-        # Both --nodes and --nodelist would change how Slurm places the job.
-        others = ",".join(filter(None, [self.outside, fold(set(self.nodes) - set(chosen))]))
-        return [f"--exclude={others}"] if others else []
-
-    def request(self, chosen: List[str]) -> List[str]:
-        lane = [f"--{key}={self.lane[key]}" for key in ("partition", "account", "qos", "reservation") if self.lane[key]]
-        return [*lane, *self.where(chosen), f"--time={self.minutes}", *self.flags]

@@ -1,0 +1,168 @@
+"""One planner for nodes, queues, resources, hooks and the server: compare by meaning, and write one batch."""
+
+import re
+from typing import Any, Dict, List, NamedTuple, Optional, Tuple
+
+from ..command import ClusterError, Json
+from ..hostlist import HostlistError, expand
+from .client import Client, Objects, named, quote
+
+UNSET = "unset"
+# What an attribute shows again once it is unset.
+DEFAULTS = {
+    "server": {
+        "log_events": "511",
+        "scheduling": "True",
+        "query_other_jobs": "True",
+        "scheduler_iteration": "600",
+        "max_concurrent_provision": "5",
+        "max_array_size": "10000",
+        "mail_from": "adm",
+        "resv_enable": "True",
+        "resources_default.ncpus": "1",
+        "eligible_time_enable": "False",
+        "max_job_sequence_id": "9999999",
+    },
+    "node": {"resv_enable": "True"},
+    "queue": {"enabled": "False", "started": "False"},
+    "hook": {"event": "", "alarm": "30", "order": "1", "debug": "false", "fail_action": "none", "user": "pbsadmin"},
+}
+# The mom reports these, so they come back when they are unset.
+REPORTED = tuple(f"resources_available.{name}" for name in ("arch", "host", "mem", "ncpus", "vnode"))
+_SETS = re.compile(r"acl_\w+s|managers|operators|event|fail_action|max_(run|queued)\w*|queued_jobs\w*")
+_BOOLEANS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0"), False),
+}
+_FIRST = ("queue_type", "type", "event", "resources_available.aoe")  # others depend on these
+
+Wanted = Dict[str, Optional[Dict[str, Optional[str]]]]  # None for an object is "absent", and for an attribute "unset"
+
+
+class Plan(NamedTuple):
+    changes: List[str]
+    directives: List[str]
+
+
+def attributes(given: Json, prefix: str = "") -> Dict[str, Optional[str]]:
+    """As people write them in YAML: nested, with lists and booleans."""
+    found: Dict[str, Optional[str]] = {}
+    for key, value in given.items():
+        if isinstance(value, dict):
+            found.update(attributes(value, f"{prefix}{key}."))
+        elif value is None:
+            raise ClusterError(f"{prefix}{key} needs a value; `{UNSET}` clears it")
+        else:
+            text = ",".join(map(str, value)) if isinstance(value, list) else str(value).strip()
+            found[named(f"{prefix}{key}")] = None if text.lower() in ("", UNSET) else text
+    return found
+
+
+def wanted(kind: str, entries: List[Json]) -> Wanted:
+    found: Wanted = {}
+    for entry in entries:
+        try:
+            names = [name for text in entry["name"] for name in (expand(text) if kind == "node" else [text])]
+        except HostlistError as error:
+            raise ClusterError(str(error)) from error
+        for name in map(named, names):
+            if name in found:
+                raise ClusterError(f"{kind} {name} is declared twice")
+            found[name] = None if entry["state"] == "absent" else attributes(entry["attributes"])
+    return found
+
+
+def _number(text: str) -> Any:
+    """A size in bytes, a time in seconds, or a plain number. None for anything else."""
+    size = re.fullmatch(r"(\d{1,20})([kmgtp]?)([bw]?)", text.lower())
+    if size:
+        return int(size[1]) * 1024 ** ("kmgtp".find(size[2]) + 1 if size[2] else 0) * (8 if size[3] == "w" else 1)
+    if re.fullmatch(r"\d{1,9}(:\d{1,9}){1,2}", text):
+        return sum(int(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
+    return float(text) if re.fullmatch(r"-?\d{0,20}\.?\d{1,20}", text) else None
+
+
+def same(key: str, live: Optional[str], new: Optional[str], is_text: bool = False) -> bool:
+    """The form in which PBS shows the value says what kind it is."""
+    if live is None or new is None or live == new:
+        return live == new
+    if _SETS.fullmatch(key):
+        return set(live.replace(" ", "").split(",")) == set(new.replace(" ", "").split(","))
+    if key == "flag":
+        return set(live) == set(new)
+    if key == "queue_type":
+        return live.lower().startswith(new.lower())
+    if is_text or key == "comment":
+        return "," in live and [item.strip() for item in live.split(",")] == [item.strip() for item in new.split(",")]
+    if live.lower() in ("true", "false"):
+        return _BOOLEANS.get(new.lower()) is _BOOLEANS[live.lower()]
+    return _number(live) is not None and _number(live) == _number(new)
+
+
+def differences(
+    kind: str, live: Dict[str, str], new: Dict[str, Optional[str]], resources: Objects
+) -> Dict[str, Tuple[Optional[str], Optional[str]]]:
+    spelling = {key.lower(): key for key in live}
+    found = {}
+    for key in sorted(new, key=lambda key: (key not in _FIRST, key == "enabled")):
+        old, value = live.get(spelling.get(key.lower(), key)), new[key]
+        resource = key.partition(".")[2]
+        is_text = resource in ("aoe", "arch", "host") or resources.get(resource, {}).get("type", "").startswith(
+            "string"
+        )
+        if kind == "node" and (key == "state" or (value is None and key in REPORTED)):
+            raise ClusterError(f"a node's {key} cannot be {'declared' if key == 'state' else 'unset'}")
+        if not same(key, old, value, is_text) and not (value is None and old == DEFAULTS.get(kind, {}).get(key)):
+            found[key] = (old, value)
+    return found
+
+
+def plan(kind: str, have: Objects, want: Wanted, resources: Objects) -> Plan:
+    changes: List[str] = []
+    directives: List[str] = []
+    alike: Dict[Tuple[str, str], List[str]] = {}
+    for name, new in want.items():
+        if new is None:
+            changes += [f"- {kind} {name}"] * (name in have)
+            directives += [f"delete {kind} {name}"] * (name in have)
+            continue
+        found = differences(kind, have.get(name, {}), new, resources)
+        setting = ",".join(f"{key}={quote(value)}" for key, (_, value) in found.items() if value is not None)
+        unsetting = ",".join(key for key, (_, value) in found.items() if value is None)
+        if name not in have:
+            changes.append(
+                f"+ {kind} {name}: {', '.join(f'{key} {value}' for key, (_, value) in found.items())}".rstrip(": ")
+            )
+            directives.append(f"create {kind} {name} {setting}".rstrip())
+        elif found:
+            shown = (f"{key} {old or UNSET} -> {value or UNSET}" for key, (old, value) in found.items())
+            changes.append(f"~ {kind} {name}: {', '.join(shown)}")
+            for verb, text in (("unset", unsetting), ("set", setting)):
+                alike.setdefault((verb, text), []).extend([name] * bool(text))
+    for (verb, text), names in sorted(alike.items(), key=lambda item: item[0][0] == "set"):
+        # The server goes by the name of its host, which need not be how qmgr reaches it.
+        size = 100 if kind == "node" else 1
+        directives += [
+            f"{verb} {kind} {','.join(names[at : at + size]) * (kind != 'server')} {text}"
+            for at in range(0, len(names), size)
+        ]
+    return Plan(changes, directives)
+
+
+def apply(client: Client, kind: str, want: Wanted, check_mode: bool = False) -> List[str]:
+    """Read, plan, apply, read back. Returns the changes."""
+    have, resources = client.objects(kind), client.objects("resource")
+    want = dict.fromkeys(have, *want.values()) if kind == "server" else want
+    todo = plan(kind, have, want, resources)
+    if check_mode or not todo.changes:
+        return todo.changes
+    try:
+        client.qmgr(todo.directives)
+        problem = "PBS does not hold what was written"
+    except ClusterError as error:
+        problem = str(error)
+    left = plan(kind, client.objects(kind), want, resources).changes
+    if left:
+        made = len(todo.changes) - len(left)
+        raise ClusterError(f"{problem}. {made} of {len(todo.changes)} changes were made; not, for one: {left[0]}")
+    return todo.changes

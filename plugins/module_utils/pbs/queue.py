@@ -1,0 +1,64 @@
+"""Get jobs into and out of PBS's queue."""
+
+import threading
+import time
+from typing import Dict, List, Set, Tuple
+
+from ..command import Json, quoted
+from ..interrupt import Abandoned
+from .client import Client, Objects
+
+# What the judges read of a job. The rest holds its environment.
+KEPT = ("job_state", "substate", "comment", "exec_vnode", "run_count", "Hold_Types")
+
+
+class Queue:
+    def __init__(self, client: Client, tag: str, options: List[str]) -> None:
+        self.client, self.tag, self.options = client, tag, options
+        self.stop = threading.Event()
+        self.ours: Set[str] = set()
+        self._lock = threading.Lock()
+        self._polled: Tuple[float, Objects] = (0, {})
+
+    def pause(self, seconds: float) -> None:
+        if self.stop.wait(seconds):
+            raise Abandoned
+
+    def submit(self, options: List[str], minutes: int, script: str) -> Json:
+        """preempt_targets=NONE keeps a job from preempting, whatever its queue."""
+        request = [*options, "-l", f"walltime={minutes}:00", "-l", "preempt_targets=NONE"]
+        # With any other host name, the mom would try for minutes to copy the output there.
+        own = [
+            "-N",
+            self.tag,
+            "-S",
+            "/bin/sh",
+            "-m",
+            "n",
+            "-j",
+            "oe",
+            "-o",
+            "localhost:/dev/null",
+            "-e",
+            "localhost:/dev/null",
+        ]
+        self.pause(0)
+        with self._lock:
+            # -f: otherwise qsub leaves a process behind to serve the next call.
+            done = self.client.submit("qsub", "-f", *self.options, *own, *request, stdin=script)
+            job = done.out.strip() if done.rc == 0 else ""
+            self.ours |= {job} - {""}
+        return {"id": job, "request": quoted(request), "reason": "" if job else " ".join(done.err.split())[:400]}
+
+    def look(self, job: str, newer_than: float) -> Dict[str, str]:
+        """Nothing for a job that has gone. One qstat serves every thread that asks."""
+        with self._lock:
+            if self._polled[0] < newer_than:
+                self._polled = (time.monotonic(), self.client.jobs(sorted(self.ours)))
+            return {key: value for key, value in self._polled[1].get(job, {}).items() if key in KEPT}
+
+    def delete(self, jobs: List[str]) -> None:
+        if jobs:
+            self.client.run("qdel", "-W", "force", *jobs)
+            with self._lock:
+                self.ours -= set(jobs)

@@ -1,0 +1,110 @@
+"""One visit to the submit host: make the plan's changes, run its jobs, and undo everything, however it ends."""
+
+import os
+from contextlib import suppress
+from typing import Any, Callable, Dict, List, NamedTuple
+
+from . import journal
+from .client import Commands
+from .command import ClusterError, Json
+from .interrupt import Abandoned, supervise
+from .runner import Runner
+
+Action = Callable[[Any, Json], None]  # takes the scheduler's client and the step
+
+
+class Kind(NamedTuple):
+    """A kind of temporary change. Undoing starts from what the cluster says now, so that it is always safe."""
+
+    make: Action
+    undo: Action
+
+
+def undo(client: Commands, kinds: Dict[str, Kind], record: journal.Journal) -> List[str]:
+    """Undo every step, last first. The journal is kept if any of them fails."""
+    problems = []
+    for step in reversed(record.steps):
+        try:
+            kinds[step["kind"]].undo(client, step)
+        except ClusterError as error:
+            problems.append(f"{step['what']}: {error}")
+    if not problems:
+        record.remove()
+    return problems
+
+
+def clean_up(client: Commands, kinds: Dict[str, Kind], cluster: str, check_mode: bool) -> List[Json]:
+    """Undo what dead runs left."""
+    return [
+        {
+            "run": dead.header["run"],
+            "steps": [step["what"] for step in dead.steps],
+            "problems": [] if check_mode else undo(client, kinds, dead),
+        }
+        for dead in journal.of_dead_runs(cluster)
+    ]
+
+
+def leftovers(cluster: str) -> List[Json]:
+    return [
+        {"run": dead.header["run"], "steps": [step["what"] for step in dead.steps]}
+        for dead in journal.of_dead_runs(cluster)
+    ]
+
+
+class Session:
+    def __init__(self, client: Commands, kinds: Dict[str, Kind], runner: Runner, plan: Json) -> None:
+        self.client, self.kinds, self.runner, self.plan = client, kinds, runner, plan
+        self.problems: List[Json] = []
+        self._shown = ""
+        self._interrupted = False
+
+    def run(self) -> Json:
+        # A module cannot stream, so the controller polls this file. "x" refuses a link that somebody planted.
+        with open(self.plan["progress"], "xb", buffering=0) as progress:
+            try:
+                os.fchmod(progress.fileno(), 0o644)
+                left = supervise(self._work, self.runner.stop, lambda: self._tick(progress.fileno()))
+            finally:
+                os.unlink(self.plan["progress"])
+        return {**self.runner.found, "problems": self.problems, "left": left, "requests": self.client.requests}
+
+    def _tick(self, progress: int) -> None:
+        if self.runner.stop.is_set() and not self._interrupted:
+            self._interrupted = True
+            self.runner.interrupt()
+        status = self.runner.status()
+        if status != self._shown:
+            self._shown = status
+            with suppress(OSError):
+                os.pwrite(progress, status[:200].ljust(200).encode(), 0)
+
+    def _work(self) -> List[str]:
+        record = journal.Journal.create(self.plan["tag"], self.plan["cluster"])
+        try:
+            for step in self.plan["changes"]:
+                self._change(record, step)
+            record.record({"kind": "jobs", "name": self.plan["tag"], "what": f"jobs named {self.plan['tag']}"})
+            for batch in self.plan["batches"]:
+                self.runner.run(batch)
+        except ClusterError as error:
+            self.problems.append({"what": "the jobs", "error": str(error), "nodes": []})
+        except Abandoned:
+            self.problems.append({"what": "the jobs", "error": "the run was interrupted", "nodes": []})
+        finally:
+            self.runner.title = ""
+            left = undo(self.client, self.kinds, record)
+        return left
+
+    def _change(self, record: journal.Journal, step: Json) -> None:
+        if self.runner.stop.is_set():
+            raise Abandoned
+        record.record(step)
+        try:
+            self.kinds[step["kind"]].make(self.client, step)
+        except ClusterError as error:
+            self.without(step, error)
+
+    def without(self, step: Json, error: ClusterError) -> None:
+        """A change could not be made. Unless the plan can do without it, no job is run."""
+        raise ClusterError(f"{step['what']} could not be set up: {error}")

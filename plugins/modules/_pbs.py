@@ -1,0 +1,83 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE)
+
+DOCUMENTATION = r"""
+module: _pbs
+short_description: Talk to PBS (internal)
+description:
+  - The job runner behind the roles of this collection, for PBS. It is not meant for use in playbooks.
+author: The clusterproof maintainers
+options:
+  action:
+    description:
+      - V(view) reads the cluster's state, V(run) carries out a plan, and V(clean) undoes what dead runs left.
+      - V(stand_by) runs on a node, and restarts its mom when the stand-in hook provisions it.
+    type: str
+    choices: [view, run, clean, stand_by]
+    required: true
+  arguments:
+    description: What the action needs, as JSON text.
+    type: str
+    default: "{}"
+  user:
+    description: Whose jobs they are. The default is the user that the module runs as.
+    type: str
+    default: ""
+"""
+
+EXAMPLES = r"""
+- name: Use it through the role
+  ansible.builtin.import_role:
+    name: clusterproof.hpc.validate
+"""
+
+RETURN = r"""
+answer:
+  description: What the action found, as JSON text.
+  returned: success
+  type: str
+"""
+
+import json
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import session
+from ..module_utils.command import ClusterError, Json
+from ..module_utils.pbs import reboot, view
+from ..module_utils.pbs.changes import KINDS
+from ..module_utils.pbs.client import Client
+from ..module_utils.pbs.queue import Queue
+from ..module_utils.pbs.runner import PbsRunner
+
+ARGUMENTS = {
+    "action": {"type": "str", "choices": ["view", "run", "clean", "stand_by"], "required": True},
+    "arguments": {"type": "str", "default": "{}"},
+    "user": {"type": "str", "default": ""},
+}
+
+
+def act(action: str, user: str, arguments: Json, check_mode: bool) -> Json:
+    client = Client(user)
+    if action == "view":
+        return view.collect(client, arguments.get("content", False))
+    if action == "clean":
+        return {"runs": session.clean_up(client, KINDS, view.name(client), check_mode)}
+    if action == "stand_by":
+        reboot.stand_by(**arguments)
+        return {}
+    runner = PbsRunner(Queue(client, arguments["tag"], arguments["options"]), arguments["deadline"])
+    return session.Session(client, KINDS, runner, arguments).run()
+
+
+def main() -> None:
+    module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
+    arguments = json.loads(module.params.pop("arguments"))
+    try:
+        module.exit_json(answer=json.dumps(act(**module.params, arguments=arguments, check_mode=module.check_mode)))
+    except ClusterError as error:
+        module.fail_json(msg=str(error))
+
+
+if __name__ == "__main__":
+    main()

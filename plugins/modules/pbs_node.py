@@ -1,0 +1,68 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE)
+
+DOCUMENTATION = r"""
+module: pbs_node
+short_description: Declare PBS nodes and their attributes
+description:
+  - Any number of nodes are read in one call, and written in one batch.
+  - When PBS creates a node, it shows all others as down for about two seconds. Running jobs are not affected.
+  - Values are compared by meaning, so V(1G) is V(1024mb) and V(3600) is V(01:00:00). What is left out stays.
+  - Run it once, on the server's host, as root or a PBS manager.
+author: The clusterproof maintainers
+attributes:
+  check_mode:
+    description: Returns the changes that it would make.
+    support: full
+  diff_mode:
+    description: Shows one line for each change.
+    support: full
+options:
+  name:
+    description: Nodes, with ranges such as V(gpu[001-480]).
+    type: list
+    elements: str
+  state:
+    description: Whether the node exists.
+    type: str
+    choices: [present, absent]
+    default: present
+  attributes:
+    description: Attributes as qmgr names them, flat or nested. A list is joined with commas, and V(unset) clears one.
+    type: dict
+    default: {}
+  items:
+    description: In place of O(name), several entries that each have the options above. All go in one batch.
+    type: list
+    elements: dict
+"""
+
+EXAMPLES = r"""
+- name: Describe the GPU nodes
+  clusterproof.hpc.pbs_node:
+    name: node[1-3]
+    attributes:
+      provision_enable: true
+      resources_available: {ngpus: 6, aoe: [App1, osimage1]}
+"""
+
+RETURN = r"""
+changes:
+  description: One line for each change.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.pbs.module import ONE_FORM, declare, specification
+
+
+def main() -> None:
+    module = AnsibleModule(specification(), supports_check_mode=True, **ONE_FORM)
+    module.exit_json(**declare("node", module.params, module.check_mode))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE)
+
+DOCUMENTATION = r"""
+module: pbs_resource
+short_description: Declare PBS's custom resources, and have the scheduler count them
+description:
+  - The scheduler ignores a resource that is not on the C(resources:) line of sched_config. This keeps that line too.
+  - Removing a resource also removes its values from every node.
+  - Run it once, as root on the host of the server and the scheduler.
+author: The clusterproof maintainers
+attributes:
+  check_mode:
+    description: Returns the changes that it would make.
+    support: full
+  diff_mode:
+    description: Shows one line for each change.
+    support: full
+options:
+  name:
+    description: Resources.
+    type: list
+    elements: str
+  state:
+    description: Whether the resource exists.
+    type: str
+    choices: [present, absent]
+    default: present
+  type:
+    description: The kind of value. PBS's default is V(string).
+    type: str
+    choices: [boolean, long, float, size, string, string_array]
+  flag:
+    description: PBS's flags, such as V(nh) for something that a host has and jobs use up.
+    type: str
+  schedulable:
+    description: Whether it is on the scheduler's line. By default it is added if O(flag) has V(h), V(n), V(f) or V(q).
+    type: bool
+  items:
+    description: In place of O(name), several entries that each have the options above. All go in one batch.
+    type: list
+    elements: dict
+"""
+
+EXAMPLES = r"""
+- name: Let jobs ask for GPUs
+  clusterproof.hpc.pbs_resource:
+    name: ngpus
+    type: long
+    flag: nh
+"""
+
+RETURN = r"""
+changes:
+  description: One line for each change.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from typing import Dict, List
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.command import Json
+from ..module_utils.pbs import objects, scheduler
+from ..module_utils.pbs.client import Client
+from ..module_utils.pbs.module import ONE_FORM, entries, result, specification
+
+TYPES = ["boolean", "long", "float", "size", "string", "string_array"]
+
+
+def declare(declared: List[Json], check_mode: bool) -> List[str]:
+    counted: Dict[str, bool] = {}
+    for entry in declared:
+        entry["attributes"] = {key: entry[key] for key in ("type", "flag") if entry[key] is not None}
+        if entry["state"] == "absent" or entry["schedulable"] is not None or set(entry["flag"] or "") & set("hnfq"):
+            counted.update(
+                dict.fromkeys(entry["name"], entry["state"] == "present" and entry["schedulable"] is not False)
+            )
+    client, wanted = Client(), objects.wanted("resource", declared)
+    # Find out first whether the line can be changed, so that a resource is never left uncounted.
+    scheduler.count(client, counted, check_mode=True)
+    return objects.apply(client, "resource", wanted, check_mode) + scheduler.count(client, counted, check_mode)
+
+
+def main() -> None:
+    own = specification(type={"type": "str", "choices": TYPES}, flag={"type": "str"}, schedulable={"type": "bool"})
+    module = AnsibleModule(own, supports_check_mode=True, **ONE_FORM)
+    module.exit_json(**result(lambda: declare(entries(module.params), module.check_mode)))
+
+
+if __name__ == "__main__":
+    main()

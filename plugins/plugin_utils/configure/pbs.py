@@ -1,0 +1,58 @@
+"""Variable `configure_pbs`: what it may hold, and a running server written as one."""
+
+import json
+import re
+
+from ...module_utils.command import ClusterError, Json
+from ...module_utils.hostlist import fold
+from ..model.pbs import PbsCluster
+from ..model.run import Run
+
+PARTS = {"resources": list, "queues": list, "nodes": list, "server": dict, "hooks": list}
+# What the daemons keep for themselves. The last line comes from the moms, which would lose to a value that was set.
+_STATE = re.compile(
+    r"state|state_count|total_jobs|hasnodes|jobs|resv|license.*|pbs_version|ntype|pcpus|sharing|last_\w+_time|type"
+    r"|server_(state|host)|default_chunk\.ncpus|resources_assigned\..*|FLicenses|current_(aoe|eoe)|Mom|Port|comment"
+    r"|resources_available\.(arch|host|v?mem|hpmem|ncpus|vnode|cgswap)"
+)
+
+
+def declared(given: object, run: Run) -> bool:
+    """Whether the cluster runs PBS. A declaration that could not be applied is refused."""
+    if not isinstance(given, dict) or any(not isinstance(value, PARTS.get(key, ())) for key, value in given.items()):
+        raise ClusterError(
+            "configure_pbs takes lists under resources, queues, nodes and hooks, and a mapping under server."
+        )
+    if given and run.cluster.scheduler != "PBS":
+        raise ClusterError(f"configure_pbs is set, but {run.cluster.error or 'the cluster does not run PBS'}.")
+    return run.cluster.scheduler == "PBS"
+
+
+def _settings(attributes: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in attributes.items() if value and not _STATE.fullmatch(key)}
+
+
+def variables(cluster: PbsCluster) -> Json:
+    if cluster.denied:
+        raise ClusterError(f"Nothing was exported: {cluster.denied}. Add --become.")
+    alike: dict[str, list[str]] = {}
+    for name, node in cluster.vnodes.items():
+        alike.setdefault(json.dumps(_settings(node), sort_keys=True), []).append(name)
+    found = {
+        "resources": [
+            {"name": name, **own, "schedulable": name in cluster.counted} for name, own in cluster.resources.items()
+        ],
+        "queues": [{"name": name, "attributes": _settings(own)} for name, own in cluster.queues.items()],
+        "nodes": [{"name": [fold(names)], "attributes": json.loads(own)} for own, names in alike.items()],
+        "server": _settings(cluster.server),
+        "hooks": [
+            {
+                "name": name,
+                "attributes": _settings(own),
+                "config_format": "text",
+                **{part: text for part, text in cluster.view["content"][name].items() if text},
+            }
+            for name, own in cluster.hooks.items()
+        ],
+    }
+    return {"configure_pbs": found}

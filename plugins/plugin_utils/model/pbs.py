@@ -1,0 +1,129 @@
+"""A PBS cluster, put in the terms that the checks shared with Slurm use."""
+
+import json
+from functools import cached_property
+
+from ...module_utils.command import Json
+from ...module_utils.hostlist import natural
+from ...module_utils.pbs.client import Objects
+from ..settings import Settings
+from .access import Access
+from .cluster import Cluster
+from .lanes import Lane
+from .node import Node
+
+_CLOSED = {
+    "down": "DOWN",
+    "state-unknown": "UNKNOWN",
+    "Stale": "DOWN",
+    "unresolvable": "DOWN",
+    "offline": "DRAIN",
+    "maintenance": "DRAIN",
+    "sleep": "POWERED_DOWN",
+}
+
+
+class PbsCluster(Cluster):
+    scheduler = "PBS"
+    where_gpus_are_set = "resources_available.ngpus"
+
+    def __init__(self, view: Json) -> None:
+        super().__init__(view)
+        self.server: dict[str, str] = next(iter(view["server"].values()))
+        self.config = {"ClusterName": next(iter(view["server"]))}
+        self.release = self.server.get("pbs_version", "")
+        self.vnodes: Objects = view["node"]
+        self.queues: Objects = view["queue"]
+        self.resources: Objects = view["resource"]
+        self.denied: str = view.get("denied", "")  # why hooks and the scheduler's file could not be read
+        self.hooks: Objects = view.get("hook", {})
+        self.counted: list[str] = view.get("counted", [])
+        self.view = view
+        self.nodes = {name: Node(name, self._record(self.vnodes[name])) for name in sorted(self.vnodes, key=natural)}
+        for name, queue in self.queues.items():
+            running = all(queue.get(key) == "True" for key in ("enabled", "started"))
+            nodes = [node.name for node in self.nodes.values() if name in node.partitions]
+            self.partitions[name] = {
+                "State": "UP" if running else "stopped",
+                "MaxNodes": "UNLIMITED",
+                "Nodes": ",".join(nodes),
+            }
+
+    def _record(self, vnode: dict[str, str]) -> dict[str, str]:
+        states = [_CLOSED[state] for state in vnode["state"].split(",") if state in _CLOSED]
+        idle = not vnode.get("jobs") and not vnode.get("resv") and (bool(states) or vnode["state"] == "free")
+        cpus = vnode.get("resources_available.ncpus", "1")
+        # A queue that has nodes of its own uses no others.
+        shared = [name for name, queue in self.queues.items() if queue.get("hasnodes") != "True"]
+        default = self.server.get("default_queue")
+        gpus = vnode.get("resources_available.ngpus", "0")
+        return {
+            "Sockets": "1",
+            "CoresPerSocket": cpus,
+            "ThreadsPerCore": "1",
+            "CPUTot": cpus,
+            "Gres": f"gpu:{gpus}" if gpus.isdigit() and int(gpus) else "",
+            "State": "+".join(["IDLE" if idle else "MIXED", *states]),
+            "Reason": vnode.get("comment", ""),
+            "Partitions": vnode.get("queue") or ",".join(sorted(shared, key=lambda name: name != default)),
+            "NodeHostName": vnode.get("resources_available.host", ""),
+            "NodeAddr": vnode.get("Mom", ""),
+        }
+
+    def aoes(self, node: str) -> list[str]:
+        return list(filter(None, self.vnodes[node].get("resources_available.aoe", "").split(",")))
+
+    def provisionable(self, node: str) -> bool:
+        return self.vnodes[node].get("provision_enable") == "True" and bool(self.aoes(node))
+
+    @cached_property
+    def provision_hook(self) -> str:
+        return next((name for name, hook in self.hooks.items() if "provision" in hook.get("event", "").split(",")), "")
+
+    @cached_property
+    def cgroups(self) -> Json | None:
+        """The configuration of hook pbs_cgroups. None if it is not JSON."""
+        try:
+            found = json.loads(self.view.get("cgroups") or "{}")
+        except ValueError:
+            return None
+        return found if isinstance(found, dict) else None
+
+    def why_open(self, node: str) -> tuple[str, str] | None:
+        """What in hook pbs_cgroups leaves the node's devices open to every job, and the fix."""
+        config = self.cgroups or {}
+        devices = config.get("cgroup", {}).get("devices", {})
+        if self.denied:
+            return None
+        if self.hooks.get("pbs_cgroups", {}).get("enabled") != "true":
+            return "hook pbs_cgroups is not enabled", "Enable hook pbs_cgroups, with its devices controller."
+        if devices.get("enabled") is not True:
+            return (
+                "pbs_cgroups has its devices controller off",
+                "Set cgroup.devices.enabled in the hook's configuration.",
+            )
+        if node in (*config.get("exclude_hosts", ()), *devices.get("exclude_hosts", ())):
+            return "pbs_cgroups excludes the node", "Take the node out of exclude_hosts in the hook's configuration."
+        if any(
+            isinstance(rule, str) and rule.split()[:2] in (["c", "*:*"], ["c", "195:*"])
+            for rule in devices.get("allow", ())
+        ):
+            return "pbs_cgroups allows every character device", 'Take "c *:* rwm" out of cgroup.devices.allow.'
+        return None
+
+    def access(self, settings: Settings, node: Node) -> Access:
+        if node.states & set(_CLOSED.values()):
+            comment = f" ({node.record['Reason']})" if node.record["Reason"] else ""
+            return Access(
+                "closed", why=f"the node is {self.vnodes[node.name]['state']}{comment}", fix="See its mom's log."
+            )
+        if self.user == "root" and "root" not in self.server.get("acl_roots", ""):
+            return Access("barred", why="PBS takes no jobs from root", fix="Name an ordinary user in validate_user.")
+        queues = [
+            name
+            for name in node.partitions
+            if self.partitions[name]["State"] == "UP" and settings.partition in ("", name)
+        ]
+        if not queues:
+            return Access("barred", why="no queue can run jobs on the node", fix="Name one in validate_partition.")
+        return Access("free" if "IDLE" in node.states else "busy", Lane(queues[0], "", ""))

@@ -1,0 +1,63 @@
+---
+# As faults.yml, for a PBS lab. The scripts run in PBS_HOME. `provisions` marks what shows only when a node is provisioned.
+
+provision-hook-disabled:
+  about: the provision hook is disabled
+  ctl: qmgr -c 'set hook site_provision enabled=false'
+  caught_by: provisioning.hook
+  says: is disabled
+
+provision-enable-off:
+  about: a node offers AOEs and has provision_enable off
+  of_node: true
+  ctl: qmgr -c 'set node {{ node }} provision_enable=false'
+  caught_by: provisioning.nodes
+  says: provision_enable off
+
+aoe-not-counted:
+  about: aoe is missing from the scheduler's resources line
+  ctl: sed -i '/^resources:/s/ aoe,//' sched_priv/sched_config; pkill -HUP pbs_sched
+  caught_by: provisioning.scheduler
+  says: aoe is not on the scheduler's resources line
+
+ngpus-not-counted:
+  about: ngpus is missing from the scheduler's resources line
+  ctl: sed -i '/^resources:/s/, ngpus//' sched_priv/sched_config; pkill -HUP pbs_sched
+  caught_by: gpu.counted
+  says: ngpus is not on the scheduler's resources line
+
+ngpus-too-many:
+  about: ngpus is more than the node has
+  of_node: true
+  ctl: qmgr -c 'set node {{ node }} resources_available.ngpus={{ shape.gpus + 1 }}'
+  caught_by: gpu.count
+  says: ""
+
+cgroups-hook-disabled:
+  about: hook pbs_cgroups is disabled
+  ctl: qmgr -c 'set hook pbs_cgroups enabled=false'
+  caught_by: gpu.isolation
+  says: pbs_cgroups is not enabled
+
+hook-edited-on-a-mom:
+  about: one mom's copy of a hook was edited
+  node: echo '# edited' >>mom_priv/hooks/pbs_cgroups.PY
+  caught_by: config.hooks
+  says: is not the server's
+
+provision-hook-raises:
+  about: the provision hook raises an exception
+  ctl: echo 'raise RuntimeError("no image")' | qmgr -c 'import hook site_provision application/x-python default -'
+  provisions: true
+  caught_by: provisioning.cases
+  says: raised an exception
+
+mom-never-returns:
+  about: the provision hook asks for a reboot that never comes
+  ctl: |
+    qmgr -c 'set hook site_provision alarm=5'
+    printf 'import pbs\npbs.event().accept(1 if pbs.event().aoe == "App1" else 0)\n' |
+      qmgr -c 'import hook site_provision application/x-python default -'
+  provisions: true
+  caught_by: provisioning.cases
+  says: never came back

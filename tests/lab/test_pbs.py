@@ -1,0 +1,226 @@
+"""Validation and the modules, against real OpenPBS."""
+
+import os
+import signal
+
+import pytest
+import yaml
+
+from clusterproof.lab.faults import catalogue
+from tests.harness import command, finish, until
+
+IMAGE = os.environ.get("CLUSTERPROOF_PBS_IMAGE")
+pytestmark = pytest.mark.skipif(
+    not IMAGE, reason="set CLUSTERPROOF_PBS_IMAGE to an image with OpenPBS; see docs/pbs.md"
+)
+
+FAULTS = catalogue(pbs=True)
+CASES = ("--suite=provisioning", "--level=changes")
+STAND_IN = {"provision_nodes": "node[1-3]", "provision_set_aside": True}
+SITE_HOOK = {
+    "provision_nodes": "node[1-2]",
+    "provision_hook": "site",
+    "provision_aoes": {"app": "App1", "os": "osimage1"},
+}
+
+
+@pytest.fixture
+def pbs(bench):
+    return bench.up(pbs=IMAGE, nodes=3, sockets=1)
+
+
+def sh(pbs, script, user="root"):
+    return pbs.sh(f"PATH=$PATH:/opt/pbs/bin; {script}", user=user)
+
+
+def everything(pbs):
+    changing = "last_used_time|last_state_change_time|resources_assigned"
+    text = sh(pbs, f"qmgr -c 'print server'; qmgr -c 'print hook'; qstat; pbsnodes -av | grep -Ev '{changing}'")
+    return sorted(text.splitlines())
+
+
+@pytest.mark.parametrize(("how", "cases"), [(STAND_IN, 13), (SITE_HOOK, 11)], ids=["stand-in", "site"])
+def test_the_cases_pass_and_leave_everything_as_it_was(pbs, how, cases):
+    # The first of these makes `qstat -f -F json` invalid.
+    sh(pbs, r"""echo true | qsub -h -v "A='x\\\"y',B=\\" -N theirs""", user="bob")
+    before = everything(pbs)
+
+    outcome = pbs.validate(*CASES, **how)
+
+    outcome.assert_clean()
+    assert len(outcome.findings("pass", check="provisioning.cases")) == cases
+    assert everything(pbs) == before
+
+
+def test_cleanup_after_kill_9_in_the_middle_of_provisioning(pbs):
+    before = everything(pbs)
+    process, _ = pbs.start(*CASES, **STAND_IN)
+    until(lambda: "provisioning" in sh(pbs, "pbsnodes -a | grep ' state = '"), 120)
+
+    pbs.sh("pkill -9 -x python3")
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    assert everything(pbs) != before
+    outcome = finish(command("cleanup", "-i", pbs.lab.inventory))
+
+    assert outcome.code == 0, outcome.text
+    until(lambda: "down" not in sh(pbs, "pbsnodes -a | grep ' state = '"))
+    assert everything(pbs) == before
+
+
+def test_the_stand_in_is_refused_where_it_could_answer_for_others(pbs):
+    before = everything(pbs)
+
+    other_node = pbs.validate(*CASES, **{**STAND_IN, "provision_nodes": "node[1-2]"})
+    site_hook = pbs.validate(*CASES, provision_nodes="node[1-3]")
+
+    assert "would also answer for node3" in other_node.text
+    assert "the site has site_provision" in site_hook.text
+    assert (other_node.code, site_hook.code, everything(pbs)) == (3, 3, before)
+
+
+def test_a_healthy_cluster_passes(pbs):
+    outcome = pbs.validate()
+
+    outcome.assert_clean()
+    assert outcome.report["coverage"]["gpus_tested"] == 18
+    assert outcome.findings("pass", check="load.")
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_fault_is_caught(pbs, name):
+    fault = FAULTS[name]
+    pbs.plant(name)
+    suite = fault["caught_by"].partition(".")[0]
+
+    outcome = pbs.validate(*CASES, **SITE_HOOK) if fault.get("provisions") else pbs.validate(f"--suite=config,{suite}")
+
+    assert outcome.code == 1, outcome.text
+    assert {one["check"] for one in outcome.headlines} == {fault["caught_by"]}, outcome.text
+    assert fault["says"] in outcome.headlines[0]["summary"], outcome.text
+    if "node" in fault or fault.get("of_node"):
+        assert outcome.headlines[0]["nodes"] == ["node3"]
+
+
+LIVES = {
+    "pbs_resource": ({"name": "foo", "type": "long", "flag": "nh"}, {"schedulable": False}),
+    "pbs_queue": (
+        {
+            "name": "q",
+            "attributes": {"queue_type": "e", "enabled": True, "resources_max": {"walltime": 3600, "mem": "1G"}},
+        },
+        {"attributes": {"acl_users": ["bob", "alice"], "resources_max": {"mem": "unset"}}},
+    ),
+    "pbs_node": (
+        {"name": "node3", "attributes": {"comment": 'a, b "c" d', "resources_available": {"aoe": ["x", "y"]}}},
+        {"attributes": {"comment": "it's = #1, really"}},
+    ),
+    "pbs_hook": (
+        {
+            "name": "big",
+            "script": "import pbs\r\n" + "# 'é\", x\n" * 30000,
+            "attributes": {"event": ["execjob_begin"]},
+            "wait": 30,
+        },
+        {"config": {"a": [1, "b, c"]}, "attributes": {"alarm": 7, "event": "execjob_end,execjob_begin"}},
+    ),
+}
+
+
+@pytest.mark.parametrize("module", LIVES)
+def test_create_no_change_check_change_remove(pbs, module):
+    sh(pbs, "qmgr -c 'delete node node3'")
+    before = everything(pbs)
+    first, more = LIVES[module]
+    steps = [
+        (first, True),
+        (first, False),
+        (first, False),
+        (first | more, True),
+        (first | more, False),
+        (first | more, False),
+    ]
+    steps += [({"name": first["name"], "state": "absent"}, check) for check in (True, False, False)]
+
+    results = pbs.tasks(
+        [{f"clusterproof.hpc.{module}": given, "check_mode": check} for given, check in steps], hosts="ctl"
+    )
+
+    assert [one.get("msg") for one in results if one.get("failed")] == []
+    assert [one["changed"] for one in results] == [True, True, False] * 3
+    assert everything(pbs) == before
+
+
+def test_server_and_info(pbs):
+    given = {
+        "attributes": {"comment": "a, 'b'", "default_qsub_arguments": "-m n -r y", "resources_default": {"mem": "1G"}}
+    }
+    server = {"clusterproof.hpc.pbs_server": given}
+    unset = {"clusterproof.hpc.pbs_server": {"attributes": {"comment": "unset", "resources_default.mem": "1024mb"}}}
+    resource = {"clusterproof.hpc.pbs_resource": {"name": "foo", "type": "long", "flag": "nh"}}
+
+    *results, info = pbs.tasks(
+        [{**server, "check_mode": True}, server, server, unset, unset, resource, {"clusterproof.hpc.pbs_info": {}}],
+        hosts="ctl",
+    )
+
+    assert [one["changed"] for one in results] == [True, True, False, True, False, True], results
+    assert info["server"]["default_qsub_arguments"] == "-m n -r y"
+    assert "comment" not in info["server"]
+    assert "foo" in info["scheduler"]["resources"]
+
+
+def test_what_pbs_would_take_wrongly_is_refused_and_changes_nothing(pbs):
+    before = everything(pbs)
+    hook, alice = (
+        "clusterproof.hpc.pbs_hook",
+        {"vars": {"ansible_become": True, "ansible_become_user": "alice", "ansible_become_method": "su"}},
+    )
+    tasks = {
+        "not JSON": {hook: {"name": "pbs_cgroups", "config": "{"}},
+        "new is as it was": {hook: {"name": "new", "script": "import pbs\n", "attributes": {"event": "provision"}}},
+        "site_provision is as it was": {
+            hook: {"name": "site_provision", "script": "pass\n", "attributes": {"alarm": -1}}
+        },
+        "one kind of quote": {"clusterproof.hpc.pbs_node": {"name": "node1", "attributes": {"comment": "'\""}}},
+        "only root": {"clusterproof.hpc.pbs_info": {"gather": ["hooks"]}, **alice},
+        "can read hooks": {hook: {"name": "site_provision", "state": "absent"}, **alice},
+    }
+
+    results = pbs.tasks(list(tasks.values()), hosts="ctl")
+
+    for words, result in zip(tasks, results, strict=True):
+        assert words in result.get("msg", ""), result
+    assert everything(pbs) == before
+
+
+def test_500_nodes_take_a_handful_of_commands(pbs):
+    count = "grep -c 'Type 0 request' /var/spool/pbs/server_logs/*"
+    sh(pbs, "qmgr -c 'set server log_events=2047'")
+    nodes = {"name": "v[001-500]", "attributes": {"Mom": "node1", "resources_available": {"ngpus": 1}}}
+    changed = {**nodes, "attributes": {"comment": "rack 7"}}
+    before = int(sh(pbs, f"{count} || true"))
+
+    results = pbs.tasks([{"clusterproof.hpc.pbs_node": given} for given in (nodes, nodes, changed)], hosts="ctl")
+
+    assert [len(one.get("changes", one.get("msg"))) for one in results] == [500, 0, 500], results[0].get("msg")
+    assert 0 < int(sh(pbs, count)) - before < 50
+
+
+def test_an_export_changes_nothing_and_brings_back_what_was_lost(pbs):
+    exported = pbs.folder / "exported.yml"
+    exported.write_text(command("export", "-i", pbs.lab.inventory).communicate()[0].partition("---")[2])
+    before = everything(pbs)
+    assert yaml.safe_load(exported.read_text().replace("!unsafe", ""))["configure_pbs"]["nodes"][0]["name"] == [
+        "node[1-3]"
+    ]
+
+    unchanged = pbs.playbook("clusterproof.hpc.configure", "-e", f"@{exported}")
+    for name in ("provision-enable-off", "ngpus-not-counted", "provision-hook-raises"):
+        pbs.plant(name)
+    repaired = pbs.playbook("clusterproof.hpc.configure", "-e", f"@{exported}")
+
+    assert "changed=0" in unchanged.text.rpartition("ctl ")[2].splitlines()[0], unchanged.text
+    assert repaired.code == 0, repaired.text
+    assert everything(pbs) == before
+    assert "ngpus" in sh(pbs, "grep ^resources: /var/spool/pbs/sched_priv/sched_config")
