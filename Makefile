@@ -19,11 +19,12 @@ unit: $(BIN)/clusterproof
 
 # These tests mostly wait for the scheduler, so more of them run at once than there are cores.
 lab: setup
-	pytest -q -n 5 tests/lab
+	pytest -q -rs -n 5 tests/lab
 
 molecule: setup
 	molecule test
 	for slurm in 22.05 24.11 26.05; do SLURM=$$slurm molecule test -s configure || exit; done
+	$(if $(CLUSTERPROOF_PBS_IMAGE),molecule test -s pbs,@echo "SKIPPED scenario pbs: CLUSTERPROOF_PBS_IMAGE is not set")
 
 bench: setup
 	python -m benchmarks

@@ -5,10 +5,10 @@ version: 0.1.0
 readme: README.md
 authors:
   - The clusterproof maintainers
-description: Prove with real jobs that a Slurm cluster's GPUs, binding, sharing and limits work.
+description: Prove with real jobs that the GPUs, binding, limits and provisioning of a Slurm or OpenPBS cluster work.
 license:
   - GPL-3.0-or-later
-tags: [infrastructure, linux, hpc, slurm, gpu]
+tags: [infrastructure, linux, hpc, slurm, pbs, gpu]
 repository: ""
 build_ignore:
   - ".*"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.harness import Bench
 
-from . import accounting, lint, validate
+from . import accounting, lint, pbs, validate
 
 BENCHMARKS = {
     "suites": validate.suites,
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "scale": validate.scale,
     "lint": lint.lint,
     "accounting": accounting.accounting,
+    "provisioning": pbs.provisioning,
 }
 
 

@@ -11,6 +11,7 @@ from .judge import judge
 from .model.access import handed_over
 from .model.node import runs
 from .model.run import Run
+from .settings import UsageError
 from .store import Store
 from .suites.plan import Plan
 
@@ -95,6 +96,10 @@ def _view(store: Store, host: str, call: SubmitHost, **options: bool) -> Json:
 def validate(store: Store, call: SubmitHost, say: Callable[[str], None]) -> None:
     run = load(store)
     run.check_names()
+    if run.cluster.scheduler == "PBS" and (
+        run.settings.drained or run.settings.drain_failed or run.settings.release_passed
+    ):
+        raise UsageError("validate_drained, validate_drain_failed and validate_release_passed are for Slurm only.")
     if run.settings.level == "read-only":
         say(planner.describe(Plan(run)))
         return

@@ -1,5 +1,11 @@
 """What stands in a run's way gets one clear sentence, and never a pass."""
 
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
 from tests.harness import QUICK
 
 
@@ -90,3 +96,14 @@ def test_no_secret_reaches_the_results_or_the_log(bench):
         "JobCompPass=(hidden)" in outcome.run.cluster.nodes["node2"].snapshot["slurm"]["files"]["/etc/slurm/slurm.conf"]
     )
     assert "hunter2" not in outcome.text + "".join(path.read_text() for path in outcome.folder.rglob("*.json"))
+
+
+def test_a_python_that_is_too_old(bench):
+    old = shutil.which("python2.7") or next(Path.home().glob(".pyenv/versions/2.7*/bin/python"), None)
+    if not old or subprocess.run([old, "-V"], capture_output=True, check=False).returncode:
+        pytest.skip("there is no Python 2.7 here")
+    inventory = bench.up().inventory(old={"ansible_connection": "local", "ansible_python_interpreter": str(old)})
+
+    outcome = bench.validate("--level=read-only", inventory=inventory)
+
+    assert "old: the host's Python is too old" in outcome.text

@@ -41,8 +41,8 @@ def everything(pbs):
 
 @pytest.mark.parametrize(("how", "cases"), [(STAND_IN, 13), (SITE_HOOK, 11)], ids=["stand-in", "site"])
 def test_the_cases_pass_and_leave_everything_as_it_was(pbs, how, cases):
-    # The first of these makes `qstat -f -F json` invalid.
-    sh(pbs, r"""echo true | qsub -h -v "A='x\\\"y',B=\\" -N theirs""", user="bob")
+    # On the release 23.06.06, either of these makes `qstat -f -F json` invalid.
+    sh(pbs, "echo true | NOTE=é qsub -f -h -v NOTE -N 1.", user="bob")
     before = everything(pbs)
 
     outcome = pbs.validate(*CASES, **how)

@@ -15,7 +15,7 @@ from .check import BOTH, check, each_node
 
 # Prints each device that the task may open. The cgroup's refusal is EPERM.
 TRY_DEVICES = """sh -c 'for d in /dev/nvidia[0-9]*; do (: <$d) 2>&1 | grep -q "not permitted" || echo $d; done'"""
-BROKEN_NODE = ("gpu.driver", "gpu.count", "gpu.devices")
+BROKEN_NODE = ("gpu.driver", "gpu.count", "gpu.devices", "gpu.counted")
 
 
 def given(node: Node, job: Observation) -> tuple[int, list[str]]:
@@ -93,7 +93,7 @@ def every_gpu(run: Run, node: Node) -> Iterator[Finding]:
         (number, files), task = given(node, job), job.tasks(node.name)[0]
         if number < job.expect["gpus"]:
             summary = f"a job that asked for {some(job.expect['gpus'], 'GPU')} was given {number}"
-            fix = "See slurmctld's log, and any submit filter."
+            fix = "See the scheduler's log, and any submit filter or hook."
             yield failed(
                 summary, evidence=[f"job {job.id}: {job.request}"], fix=fix, reproduce=job.reproduce(node.name)
             )

@@ -1,0 +1,18 @@
+---
+# Without this, Molecule installs a copy of the collection that then hides the checkout.
+prerun: false
+ansible:
+  env:
+    CLUSTERPROOF_LAB: molecule
+    LAB_OPTIONS: --pbs ${CLUSTERPROOF_PBS_IMAGE}
+    ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/collections
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${MOLECULE_EPHEMERAL_DIRECTORY}/inventory
+  playbooks:
+    create: ../lab/create.yml
+    destroy: ../lab/destroy.yml
+    side_effect: validate.yml
+scenario:
+  test_sequence: [create, converge, idempotence, side_effect, destroy]
