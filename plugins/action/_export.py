@@ -14,5 +14,7 @@ class ActionModule(Action):
 
     def act(self, arguments: Json) -> Json:
         text = export.variables(validation.load(Store(arguments["folder"])), arguments["users"])
-        Path(arguments["to"]).expanduser().write_text(text, encoding="utf-8")
+        path = Path(arguments["to"]).expanduser()
+        path.touch(mode=0o600)
+        path.write_text(text, encoding="utf-8")
         return {"changed": True}

@@ -24,6 +24,8 @@ class ActionModule(Action):
         if step == "look":
             validation.look(store, self._task.delegate_to, self.call)
             cluster = store.read("cluster")
+            if cluster["host"] == self._task.delegate_to:
+                validation.tidy(store, self.call, self.say)
             return {"submit": "" if "error" in cluster else cluster["host"], "stand_by": validation.stand_by(store)}
         if step == "stand_by":
             self.ask("_pbs", "stand_by", arguments["wanted"])

@@ -6,6 +6,7 @@ module: pbs_hook
 short_description: Declare a PBS hook with its script and configuration
 description:
   - A new hook is enabled only once it is whole. If any step fails, the old hook is put back.
+  - A hook that stays enabled is never switched off, so for a moment its new script can meet its old configuration.
   - What is left out stays as it is. Run it once, as root on the server's host.
 author: The clusterproof maintainers
 attributes:
@@ -118,8 +119,13 @@ def declare(options: Json, check_mode: bool, diff: List[Json]) -> List[str]:
     return done.changes
 
 
+class Module(AnsibleModule):  # type: ignore[misc]
+    def log(self, *_: object, **__: object) -> None:
+        """Ansible would write the arguments to syslog, and hooks often hold passwords."""
+
+
 def main() -> None:
-    module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
+    module = Module(ARGUMENTS, supports_check_mode=True)
     diff: List[Json] = []
     found = result(lambda: declare(module.params, module.check_mode, diff))
     module.exit_json(**{**found, "diff": found.get("diff", []) + diff})

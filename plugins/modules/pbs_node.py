@@ -19,7 +19,7 @@ attributes:
     support: full
 options:
   name:
-    description: Nodes, with ranges such as V(gpu[001-480]).
+    description: Nodes, with ranges such as V(gpu[001-480]). One number in brackets, as in V(gpu1[0]), names a vnode.
     type: list
     elements: str
   state:

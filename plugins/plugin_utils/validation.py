@@ -93,6 +93,15 @@ def _view(store: Store, host: str, call: SubmitHost, **options: bool) -> Json:
     return {**call("view", {"queue": store.read("run")["settings"]["level"] == "changes", **options}), "host": host}
 
 
+def tidy(store: Store, call: SubmitHost, say: Callable[[str], None]) -> None:
+    """Undo what killed runs left, before anything is planned."""
+    view = store.read("cluster")
+    if store.read("run")["settings"]["level"] == "changes" and view.get("leftovers"):
+        for dead in call("clean", {})["runs"]:
+            say(f"Cleaned up after the killed run {dead['run']}: {'; '.join(dead['problems'] or dead['steps'])}.")
+        store.write("cluster", _view(store, view["host"], call))
+
+
 def validate(store: Store, call: SubmitHost, say: Callable[[str], None]) -> None:
     run = load(store)
     run.check_names()
@@ -103,19 +112,15 @@ def validate(store: Store, call: SubmitHost, say: Callable[[str], None]) -> None
     if run.settings.level == "read-only":
         say(planner.describe(Plan(run)))
         return
-    if run.settings.level == "changes" and run.cluster.leftovers:
-        for dead in call("clean", {})["runs"]:
-            say(f"Cleaned up after the killed run {dead['run']}: {'; '.join(dead['problems'] or dead['steps'])}.")
-        store.write("cluster", _view(store, run.cluster.submit_host, call))
-        run = load(store)
     plan, survey = planner.plan_suites(run), planner.plan_survey(run)
     say(planner.describe(plan, provisioning := planner.plan_provisioning(run)))
+    # First, while the nodes are as they were seen.
+    if provisioning.size or provisioning.notes:
+        _carry_out(store, provisioning, call)
     if survey.size:
         _carry_out(store, survey, call)
         plan = planner.plan_suites(load(store))
     _carry_out(store, plan, call)
-    if provisioning.size or provisioning.notes:
-        _carry_out(store, provisioning, call)
     if run.settings.drain_failed or run.settings.release_passed:
         _settle(store, call)
 

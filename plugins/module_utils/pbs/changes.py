@@ -33,12 +33,49 @@ def _reset(client: Client, step: Json) -> None:
     objects.apply(client, step["object"], {step["name"]: step["before"]})
 
 
+def _restore_limit(client: Client, step: Json) -> None:
+    # Any other value is not the run's doing.
+    if next(iter(client.objects("server").values())).get("max_concurrent_provision") == "1":
+        objects.apply(client, "server", {"server": {"max_concurrent_provision": step["before"]}})
+
+
 def _add_hook(client: Client, step: Json) -> None:
     hooks.apply(client, step["name"], hooks.Hook(step["attributes"], {"script": step["script"]}))
 
 
 def _remove_hook(client: Client, step: Json) -> None:
     objects.apply(client, "hook", {step["name"]: None})
+
+
+def _add_stand_in(client: Client, step: Json) -> None:
+    able = {name for name, node in client.objects("node").items() if provisionable(node)}
+    if able - set(step["nodes"]):
+        raise ClusterError(f"it would also answer for {fold(able - set(step['nodes']))}")
+    _add_hook(client, step)
+
+
+def provisionable(node: Dict[str, str]) -> bool:
+    return node.get("provision_enable") == "True" and bool(node.get("resources_available.aoe"))
+
+
+def _remove_stand_in(client: Client, step: Json) -> None:
+    """A request outlives its job, and would go to the next hook that has the event: the site's."""
+    _await_rest(client, step)
+    if client.jobs_named(step["tag"]):
+        raise ClusterError("the run's jobs are still there")
+    _remove_hook(client, step)
+
+
+def _await_rest(client: Client, step: Json) -> None:
+    def at_rest() -> bool:
+        return not any("provisioning" in node["state"] for node in _tied(client, step).values())
+
+    if not until(at_rest, step["patience"]):
+        raise ClusterError("a node is still provisioning; clean up again when it is done")
+
+
+def _tied(client: Client, step: Json) -> Json:
+    return {name: node for name, node in client.objects("node").items() if node.get("queue") == step["queue"]}
 
 
 def _set_aside(client: Client, step: Json) -> None:
@@ -57,7 +94,7 @@ def _take_nodes(client: Client, step: Json) -> None:
     busy = [name for name in step["before"] if nodes[name]["state"] != "free" or nodes[name].get("jobs")]
     if busy:
         raise ClusterError(f"{fold(busy)} is no longer idle")
-    _set_aoes(client, {name: {**step["during"], "current_aoe": None} for name in step["before"]})
+    _set_aoes(client, {name: dict(step["during"]) for name in step["before"]})
 
 
 def _set_aoes(client: Client, nodes: Dict[str, Dict[str, Optional[str]]]) -> None:
@@ -82,6 +119,9 @@ def revive(client: Client, names: "list[str]") -> None:
     ]
     alive = [name for name in failed if _listens(nodes[name]["Mom"], int(nodes[name].get("Port", 15002)))]
     client.qmgr([f"set node {name} state{'=free' if name in alive else '-=offline'}" for name in failed])
+    objects.apply(
+        client, "node", {name: {"comment": None} for name in names if nodes[name].get("comment", "").startswith(FAILED)}
+    )
 
 
 def _listens(host: str, port: int) -> bool:
@@ -93,19 +133,19 @@ def _listens(host: str, port: int) -> bool:
 
 
 def _give_back(client: Client, step: Json) -> None:
-    def ours() -> Json:
-        return {name: node for name, node in client.objects("node").items() if node.get("queue") == step["queue"]}
-
-    if not until(lambda: not any("provisioning" in node["state"] for node in ours().values()), step["patience"]):
-        raise ClusterError("a node is still provisioning; clean up again when it is done")
-    nodes = ours()
+    _await_rest(client, step)
+    if step["stand_in"] in client.objects("hook"):
+        raise ClusterError("the stand-in hook is still there")
     if step["stand_in"]:
-        revive(client, list(nodes))
+        revive(client, list(_tied(client, step)))
+    nodes = _tied(client, step)
     restored = {name: {key: value for key, value in step["before"][name].items() if key != "queue"} for name in nodes}
-    for name, own in restored.items() if not step["stand_in"] else ():
-        # The site's hook has really changed the node. Its record must stay true, and a real failure must stay in sight.
-        own["current_aoe"] = own["current_aoe"] and nodes[name].get("current_aoe")
-        own["comment"] = nodes[name].get("comment")
+    for name, own in restored.items():
+        # A comment that is there now is an admin's, or tells of a real failure.
+        own["comment"] = nodes[name].get("comment") or own["comment"]
+        if not step["stand_in"]:
+            # The site's hook has really changed the node, and its record must stay true.
+            own["current_aoe"] = own["current_aoe"] and nodes[name].get("current_aoe")
     _set_aoes(client, restored)
     objects.apply(client, "node", {name: {"queue": step["before"][name]["queue"]} for name in nodes})
 
@@ -113,6 +153,8 @@ def _give_back(client: Client, step: Json) -> None:
 KINDS = {
     "jobs": Kind(lambda client, step: None, _delete_jobs),
     "object": Kind(_set, _reset),
+    "limit": Kind(lambda client, step: None, _restore_limit),
+    "stand-in": Kind(_add_stand_in, _remove_stand_in),
     "hook": Kind(_add_hook, _remove_hook),
     "aside": Kind(_set_aside, _bring_back),
     "nodes": Kind(_take_nodes, _give_back),

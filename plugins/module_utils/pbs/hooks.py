@@ -37,14 +37,15 @@ def _write(client: Client, name: str, hook: Hook) -> None:
     """A new hook starts out enabled, so it is made disabled, and its attributes come last."""
     live = current(client, name)
     directives = [] if live else [f"create hook {named(name)} enabled=false"]
+    if live and objects.same("enabled", "false", hook.attributes.get("enabled")):
+        directives.append(f"set hook {named(name)} enabled=false")
     for part, text in hook.content.items():
         if text != (live.content[part] if live else ""):
             directives += [f"import hook {name} {CONTENT[part]} base64 -", base64.encodebytes(text.encode()).decode()]
     client.qmgr(directives)
     attributes = hook.attributes if live else {"enabled": "true", **hook.attributes}
-    # Off first and on last. A change of events resets the attributes that depend on them, so it goes before those.
-    off = objects.same("enabled", "false", attributes.get("enabled"))
-    for some in (["enabled"] * off + ["event"], [key for key in attributes if key != "enabled"], ["enabled"]):
+    # A change of events resets the attributes that depend on them, so it goes before those.
+    for some in (["event"], [key for key in attributes if key != "enabled"], ["enabled"]):
         objects.apply(client, "hook", {name: {key: attributes[key] for key in some if key in attributes}})
     for part in (part for part, text in hook.content.items() if content(client, name, part) != text):
         raise ClusterError(f"PBS does not hold the {part} that was imported")

@@ -58,11 +58,17 @@ def attributes(given: Json, prefix: str = "") -> Dict[str, Optional[str]]:
     return found
 
 
+def _nodes(given: List[str]) -> List[str]:
+    """gpu1[0] is a vnode of host gpu1, and not gpu10. Ansible may have cut a host list at its commas."""
+    lists = (text.strip() for text in re.findall(r"(?:[^,\[]|\[[^\]]*\]?)+", ",".join(given)))
+    return [name for text in lists for name in ([text] if re.fullmatch(r"[^\[]+\[\d+\]", text) else expand(text))]
+
+
 def wanted(kind: str, entries: List[Json]) -> Wanted:
     found: Wanted = {}
     for entry in entries:
         try:
-            names = [name for text in entry["name"] for name in (expand(text) if kind == "node" else [text])]
+            names = _nodes(entry["name"]) if kind == "node" else entry["name"]
         except HostlistError as error:
             raise ClusterError(str(error)) from error
         for name in map(named, names):

@@ -17,7 +17,7 @@ from . import locate
 from .client import Client
 
 LONGEST = 3600
-SHOW_UP = 900  # for the queue to appear, while the suites before this one run
+SHOW_UP = 300  # for the queue to appear
 
 
 def stand_by(node: str, queue: str, aoe: str) -> None:

@@ -33,7 +33,7 @@ def scheduled(run: Run) -> Iterator[Finding]:
         if job.granted:
             fix = "Put ngpus on the resources line of sched_config, and send pbs_sched a SIGHUP."
             yield failed("a job for more GPUs than its node has runs", evidence=evidence, fix=fix)
-        elif "ngpus" in job.reason:
+        elif job.id and "Insufficient amount of resource: ngpus" in job.reason:
             yield passed("the scheduler holds back a job for more GPUs than there are")
         elif job.id:
             yield untested(
@@ -64,6 +64,8 @@ def cgroups(run: Run) -> Iterator[Finding]:
         kernel = node.snapshot.get("pbs", {}).get("cgroups", {})
         if found := cluster.why_open(node.name):
             yield failed(f"every job can open every GPU: {found[0]}", [node.name], evidence=evidence, fix=found[1])
+        elif cluster.cgroups_vary:
+            yield skipped("pbs_cgroups is switched by vntype or by a rule, so only jobs can tell", [node.name])
         elif cluster.cgroups.get("discover_gpus") is False:
             yield failed(
                 "pbs_cgroups does not look for GPUs",

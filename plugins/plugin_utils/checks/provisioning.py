@@ -45,8 +45,6 @@ def hook(run: Run) -> Iterator[Finding]:
 def nodes(run: Run) -> Iterator[Finding]:
     """A node that offers AOEs can be provisioned: provision_enable is on, and it is its host's only vnode."""
     cluster = run.pbs
-    hosts = [vnode.get("resources_available.host") for vnode in cluster.vnodes.values()]
-    shared = {host for host in set(hosts) if hosts.count(host) > 1} if len(set(hosts)) < len(hosts) else set()
     for name in _offering(run):
         evidence = [f"{name} offers {','.join(cluster.aoes(name))}"]
         if not cluster.provisionable(name):
@@ -56,7 +54,7 @@ def nodes(run: Run) -> Iterator[Finding]:
                 evidence=evidence,
                 fix=f"Set provision_enable=true on {NODES}.",
             )
-        elif cluster.vnodes[name].get("resources_available.host") in shared:
+        elif len(cluster.vnodes_of[name]) > 1:
             yield failed(
                 "PBS never provisions a vnode that shares its host",
                 [name],
@@ -108,6 +106,12 @@ def _judged(case: Json) -> Finding:
             return untested(
                 f"PBS refused the job: {job['reason']}", fix="Give it what it wants with validate_submit_options."
             )
+        if expect["until"] == "queued" and job.get("job_state") == "Q" and not job.get("comment"):
+            return untested(
+                "the scheduler did not look at the job in time", fix="See that scheduling is on, and run again."
+            )
+    if "at_once" in case["expect"] and len(jobs[0][1]["on"]) < 2:
+        return skipped("max_concurrent_provision needs two nodes that offer the application's AOE")
     problems = [
         *(problem for job, expect in jobs for problem in _job_problems(case, job, expect)),
         *_case_problems(case),

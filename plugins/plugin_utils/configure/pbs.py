@@ -32,6 +32,11 @@ def _settings(attributes: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in attributes.items() if value and not _STATE.fullmatch(key)}
 
 
+def _listed(names: list[str]) -> list[str]:
+    vnodes = [name for name in names if "[" in name]
+    return list(filter(None, [fold(set(names) - set(vnodes)), *vnodes]))
+
+
 def variables(cluster: PbsCluster) -> Json:
     if cluster.denied:
         raise ClusterError(f"Nothing was exported: {cluster.denied}. Add --become.")
@@ -43,7 +48,7 @@ def variables(cluster: PbsCluster) -> Json:
             {"name": name, **own, "schedulable": name in cluster.counted} for name, own in cluster.resources.items()
         ],
         "queues": [{"name": name, "attributes": _settings(own)} for name, own in cluster.queues.items()],
-        "nodes": [{"name": [fold(names)], "attributes": json.loads(own)} for own, names in alike.items()],
+        "nodes": [{"name": _listed(names), "attributes": json.loads(own)} for own, names in alike.items()],
         "server": _settings(cluster.server),
         "hooks": [
             {

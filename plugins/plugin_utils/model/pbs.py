@@ -1,10 +1,12 @@
 """A PBS cluster, put in the terms that the checks shared with Slurm use."""
 
 import json
+import re
 from functools import cached_property
 
 from ...module_utils.command import Json
 from ...module_utils.hostlist import natural
+from ...module_utils.pbs.changes import provisionable
 from ...module_utils.pbs.client import Objects
 from ..settings import Settings
 from .access import Access
@@ -33,13 +35,19 @@ class PbsCluster(Cluster):
         self.config = {"ClusterName": next(iter(view["server"]))}
         self.release = self.server.get("pbs_version", "")
         self.vnodes: Objects = view["node"]
-        self.queues: Objects = view["queue"]
+        # Each reservation has a queue, which comes and goes with it.
+        self.queues: Objects = {name: one for name, one in view["queue"].items() if not re.fullmatch(r"[RSM]\d+", name)}
         self.resources: Objects = view["resource"]
         self.denied: str = view.get("denied", "")  # why hooks and the scheduler's file could not be read
         self.hooks: Objects = view.get("hook", {})
         self.counted: list[str] = view.get("counted", [])
         self.view = view
-        self.nodes = {name: Node(name, self._record(self.vnodes[name])) for name in sorted(self.vnodes, key=natural)}
+        hosts: dict[str, list[str]] = {}
+        for name in sorted(self.vnodes, key=natural):
+            hosts.setdefault(self.vnodes[name].get("resources_available.host", name), []).append(name)
+        # A host's own vnode has the shortest name, and stands for them all.
+        self.vnodes_of = {min(names, key=len): names for names in hosts.values()}
+        self.nodes = {name: Node(name, self._record(name)) for name in self.vnodes_of}
         for name, queue in self.queues.items():
             running = all(queue.get(key) == "True" for key in ("enabled", "started"))
             nodes = [node.name for node in self.nodes.values() if name in node.partitions]
@@ -49,20 +57,22 @@ class PbsCluster(Cluster):
                 "Nodes": ",".join(nodes),
             }
 
-    def _record(self, vnode: dict[str, str]) -> dict[str, str]:
+    def _record(self, node: str) -> dict[str, str]:
+        vnode = self.vnodes[node]
         states = [_CLOSED[state] for state in vnode["state"].split(",") if state in _CLOSED]
         idle = not vnode.get("jobs") and not vnode.get("resv") and (bool(states) or vnode["state"] == "free")
         cpus = vnode.get("resources_available.ncpus", "1")
         # A queue that has nodes of its own uses no others.
         shared = [name for name, queue in self.queues.items() if queue.get("hasnodes") != "True"]
         default = self.server.get("default_queue")
-        gpus = vnode.get("resources_available.ngpus", "0")
+        counts = (self.vnodes[name].get("resources_available.ngpus", "") for name in self.vnodes_of[node])
+        gpus = sum(map(int, filter(str.isdigit, counts)))
         return {
             "Sockets": "1",
             "CoresPerSocket": cpus,
             "ThreadsPerCore": "1",
             "CPUTot": cpus,
-            "Gres": f"gpu:{gpus}" if gpus.isdigit() and int(gpus) else "",
+            "Gres": f"gpu:{gpus}" if gpus else "",
             "State": "+".join(["IDLE" if idle else "MIXED", *states]),
             "Reason": vnode.get("comment", ""),
             "Partitions": vnode.get("queue") or ",".join(sorted(shared, key=lambda name: name != default)),
@@ -74,7 +84,7 @@ class PbsCluster(Cluster):
         return list(filter(None, self.vnodes[node].get("resources_available.aoe", "").split(",")))
 
     def provisionable(self, node: str) -> bool:
-        return self.vnodes[node].get("provision_enable") == "True" and bool(self.aoes(node))
+        return provisionable(self.vnodes[node])
 
     @cached_property
     def provision_hook(self) -> str:
@@ -89,6 +99,14 @@ class PbsCluster(Cluster):
             return None
         return found if isinstance(found, dict) else None
 
+    @property
+    def cgroups_vary(self) -> bool:
+        config = self.cgroups or {}
+        parts = (config, config.get("cgroup", {}).get("devices", {}))
+        # As shipped, it excludes a vntype that no node has.
+        types = {name for part in parts for name in part.get("exclude_vntypes", ())} - {"no_cgroups"}
+        return bool(types) or any(isinstance(part.get("enabled"), str) for part in parts)
+
     def why_open(self, node: str) -> tuple[str, str] | None:
         """What in hook pbs_cgroups leaves the node's devices open to every job, and the fix."""
         config = self.cgroups or {}
@@ -97,13 +115,17 @@ class PbsCluster(Cluster):
             return None
         if self.hooks.get("pbs_cgroups", {}).get("enabled") != "true":
             return "hook pbs_cgroups is not enabled", "Enable hook pbs_cgroups, with its devices controller."
-        if devices.get("enabled") is not True:
+        if not devices.get("enabled") or config.get("enabled") is False:
             return (
                 "pbs_cgroups has its devices controller off",
                 "Set cgroup.devices.enabled in the hook's configuration.",
             )
-        if node in (*config.get("exclude_hosts", ()), *devices.get("exclude_hosts", ())):
-            return "pbs_cgroups excludes the node", "Take the node out of exclude_hosts in the hook's configuration."
+        host, only = node.partition(".")[0], config.get("run_only_on_hosts")
+        if host in (*config.get("exclude_hosts", ()), *devices.get("exclude_hosts", ())) or (only and host not in only):
+            return (
+                "pbs_cgroups excludes the node",
+                "See exclude_hosts and run_only_on_hosts in the hook's configuration.",
+            )
         if any(
             isinstance(rule, str) and rule.split()[:2] in (["c", "*:*"], ["c", "195:*"])
             for rule in devices.get("allow", ())
@@ -116,6 +138,10 @@ class PbsCluster(Cluster):
             comment = f" ({node.record['Reason']})" if node.record["Reason"] else ""
             return Access(
                 "closed", why=f"the node is {self.vnodes[node.name]['state']}{comment}", fix="See its mom's log."
+            )
+        if len(self.vnodes_of[node.name]) > 1:
+            return Access(
+                "barred", why="jobs are not yet run on a host with several vnodes", fix="Use validate_level=read-only."
             )
         if self.user == "root" and "root" not in self.server.get("acl_roots", ""):
             return Access("barred", why="PBS takes no jobs from root", fix="Name an ordinary user in validate_user.")

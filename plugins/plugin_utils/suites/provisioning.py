@@ -11,6 +11,7 @@ from .provisioning_cases import Stage, failures, refusals, ten_cases
 CHECK = "provisioning.cases"
 KEPT = ("queue", "provision_enable", "resources_available.aoe", "current_aoe", "comment")
 STAND_IN_ALARM = 20
+LOGGED = 0x184  # the classes of log_events that tell of provisioning
 
 # It answers only for the run's own AOEs on the run's own nodes. The planner has made sure that nothing else can ask.
 STAND_IN = """import pbs
@@ -70,12 +71,17 @@ def refusal(run: Run) -> tuple[str, str] | None:
         return "PBS takes no jobs from root", "Name an ordinary user in validate_user."
     if cluster.server.get("scheduling") != "True":
         return "scheduling is off", "Turn it on. The run will not."
+    if int(cluster.server.get("log_events", "511"), 0) & LOGGED != LOGGED:
+        return "the server's log would not show what the hook does", "Set the server's log_events to 511 for the run."
     if outside := set(named) - {node.name for node in run.scope}:
         return f"{fold(outside)} is outside the run's scope", "Widen --limit or validate_nodes."
     if len(named) < 2 or min(cluster.nodes[name].usable_cores for name in named) < 2:
         return "the cases take two nodes with two CPUs each", "Name more in validate_provision_nodes."
     if busy := [name for name in named if cluster.nodes[name].record["State"] != "IDLE"]:
         return f"{fold(busy)} is not idle", "Name idle nodes in validate_provision_nodes."
+    kept = {node.get("queue") for name, node in cluster.vnodes.items() if name not in named}
+    if emptied := sorted({cluster.vnodes[name].get("queue", "") for name in named} - {"", *kept}):
+        return f"queue {emptied[0]} would have no node of its own, and its jobs would run anywhere", "Leave it one."
     return _against_site_hook(run) if settings.provision_hook == "site" else _against_stand_in(run)
 
 
@@ -83,6 +89,8 @@ def _against_site_hook(run: Run) -> tuple[str, str] | None:
     cluster, first = run.pbs, first_node(run)
     if not cluster.provision_hook:
         return "the site has no provision hook", "Use validate_provision_hook=stand-in."
+    if not cluster.provisionable(first):
+        return f"{first} has provision_enable off, or no AOE", "Name nodes that can be provisioned."
     if missing := [aoe for aoe in run.settings.provision_aoes.values() if aoe not in cluster.aoes(first)]:
         return f"{first} does not offer AOE {missing[0]}", "Correct validate_provision_aoes."
     return None
@@ -90,8 +98,8 @@ def _against_site_hook(run: Run) -> tuple[str, str] | None:
 
 def _against_stand_in(run: Run) -> tuple[str, str] | None:
     cluster, named = run.pbs, run.settings.provision_nodes
-    if others := [name for name in cluster.nodes if name not in named and cluster.provisionable(name)]:
-        fix = "Use the site's own hook, or turn provision_enable off on those nodes for the run."
+    if others := [name for name in cluster.vnodes if name not in named and cluster.provisionable(name)]:
+        fix = "Use the site's own hook, or keep provision_enable off on those nodes until the run is cleaned up."
         return f"the stand-in hook would also answer for {fold(others)}", fix
     if cluster.provision_hook and not run.settings.provision_set_aside:
         fix = "Set validate_provision_set_aside=true, or use it with validate_provision_hook=site."
@@ -129,17 +137,10 @@ def _provision(into: Plan, cluster: PbsCluster) -> None:
         "enabled": "true",
         "started": "true",
     }
-    limit = {"max_concurrent_provision": cluster.server.get("max_concurrent_provision")}
+    limit, patience = cluster.server.get("max_concurrent_provision"), min(alarm, 120) + 10
     steps: list[Json] = [
         {"kind": "object", "what": f"queue {queue}", "object": "queue", "name": queue, "during": own, "before": None},
-        {
-            "kind": "object",
-            "what": "max_concurrent_provision lowered for one case",
-            "object": "server",
-            "name": "server",
-            "during": {},
-            "before": limit,
-        },
+        {"kind": "limit", "what": "max_concurrent_provision lowered for one case", "before": limit},
         _hook(stage.reject_hook, REJECT.format(queue=queue), event="runjob", enabled="false"),
         {
             "kind": "nodes",
@@ -147,8 +148,8 @@ def _provision(into: Plan, cluster: PbsCluster) -> None:
             "queue": queue,
             "before": before,
             "during": during,
-            "stand_in": stand_in,
-            "patience": min(alarm, 120) + 10,
+            "stand_in": hook if stand_in else "",
+            "patience": patience,
         },
     ]
     # The stand-in comes only once the nodes are ours, and goes before they are anybody else's again.
@@ -156,11 +157,14 @@ def _provision(into: Plan, cluster: PbsCluster) -> None:
         aside = {"name": cluster.provision_hook, "enabled": cluster.hooks[cluster.provision_hook]["enabled"]}
         steps.append({"kind": "aside", "what": f"hook {cluster.provision_hook} set aside", **aside})
     if stand_in:
-        steps.append(_hook(hook, STAND_IN.format(tag=run.tag, nodes=named), event="provision", alarm=str(alarm)))
+        added = _hook(hook, STAND_IN.format(tag=run.tag, nodes=named), event="provision", alarm=str(alarm))
+        steps.append(
+            {**added, "kind": "stand-in", "nodes": named, "queue": queue, "tag": run.tag, "patience": patience}
+        )
         into.stand_by = {"node": first, "queue": queue, "aoe": aoes["os"]}
     into.changes += steps
-    last = failures(stage, hook) if stand_in else stage.way_back({name: before[name]["current_aoe"] for name in named})
-    into.cases["provisioning"] = ten_cases(stage, limit["max_concurrent_provision"] or "5") + last
+    last = failures(stage, hook) if stand_in else stage.way_back({name: before[name]["current_aoe"] for name in able})
+    into.cases["provisioning"] = ten_cases(stage, limit or "5") + last
 
 
 def _hook(name: str, script: str, **attributes: str) -> Json:

@@ -44,7 +44,11 @@ def refusals(node: str, aoe: str, queue: str, tag: str) -> list[Json]:
             _job("submitted", queue, f"select=1:aoe={aoe}+1:aoe={aoe}", hold=True),
             refusal=True,
         ),
-        _case("an AOE that no node has", _job("queued", queue, f"select=1:aoe={tag}:vnode={node}"), refusal=True),
+        _case(
+            "an AOE that no node has",
+            _job("queued", queue, f"select=1:aoe={tag}:vnode={node}", comment="aoe"),
+            refusal=True,
+        ),
     ]
 
 
@@ -66,7 +70,7 @@ class Stage:
     ) -> Json:
         """A node that already has the AOE is not provisioned, so each case starts with none."""
         nodes = list(self.cpus)
-        fresh = [f"unset node {','.join(nodes)} current_aoe", *before]
+        fresh = [f"unset node {','.join(self.able)} current_aoe", *before]
         seconds = self.alarm * len(nodes) + 30
         return _case(
             name, *jobs, seconds=seconds, nodes=nodes, before=fresh, after=list(after), stand_in=self.stand_in, **expect
