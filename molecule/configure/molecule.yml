@@ -19,6 +19,6 @@ scenario:
 verifier:
   name: testinfra
   options:
-    hosts: ssh://ctl,ssh://node1,ssh://node2
+    hosts: ssh://node1,ssh://node2
     ssh-config: ${MOLECULE_EPHEMERAL_DIRECTORY}/ssh_config
     connection: ssh

@@ -1,6 +1,3 @@
-testinfra_hosts = ["ssh://node1", "ssh://node2"]
-
-
 def test_the_node_offers_its_gpus(host):
     offered = "gpu:simulated:6(S:0-1),mps:simulated:600(S:0-1),shard:simulated:24(S:0-1)"
 

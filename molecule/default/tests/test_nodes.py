@@ -4,8 +4,6 @@ import json
 import os
 from pathlib import Path
 
-testinfra_hosts = ["ssh://node1", "ssh://node2"]
-
 
 def test_the_report_covers_this_node(host):
     report = json.loads(Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"], "results/report.json").read_text())
