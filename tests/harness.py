@@ -171,5 +171,6 @@ class Bench:
         """All that a run must leave as it found it."""
         return self.sh(
             "sacctmgr -nP show assoc; sacctmgr -nP show qos; sacctmgr -nP show account; sacctmgr -nP show user;"
-            "scontrol show reservation; sinfo -hN -o '%N %T %E' | sed s/planned/idle/; squeue -h -o '%i %j %T'"
+            "scontrol show reservation; sinfo -hN -o '%N %E'; squeue -h -o '%i %j %T';"
+            "scontrol show node | grep -o ' State=[^ ]*' | sed s/+PLANNED//"
         )

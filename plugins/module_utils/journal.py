@@ -36,7 +36,8 @@ class Journal:
 
     @classmethod
     def create(cls, run: str, cluster: str) -> "Journal":
-        path = os.path.join(folder(), f"{run}.jsonl")
+        # A run can visit more than once, and must not write over what an earlier visit could not undo.
+        path = os.path.join(folder(), f"{run}.{os.urandom(4).hex()}.jsonl")
         try:
             os.makedirs(folder(), mode=0o700, exist_ok=True)
             file = open(path + ".new", "x+", encoding="utf-8")  # noqa: SIM115 (the lock lives as long as the file)
