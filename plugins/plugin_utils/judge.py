@@ -30,7 +30,7 @@ def judge(run: Run) -> Judgement:
         for finding in _ask(check, run)
     ]
     found += [Finding(**note) for note in run.observed.get("notes", ())]
-    findings = folded(explained(list(_waived(found, run.settings.waivers, today=run.header["started"][:10]))))
+    findings = folded(_waived(explained(found), run.settings.waivers, today=run.header["started"][:10]))
     coverage = _coverage(run, findings)
     return Judgement(verdict(findings, coverage["percent"] >= run.settings.min_coverage), coverage, findings)
 
@@ -51,7 +51,9 @@ def _by_node(finding: Finding) -> list[Finding]:
 
 def _waived(findings: Iterable[Finding], waivers: list[Json], today: str) -> Iterator[Finding]:
     for finding in findings:
-        fitting = [waiver for waiver in waivers if fnmatchcase(finding.check, waiver["check"])]
+        # A waiver of a failure covers what follows from it.
+        checks = (finding.check, finding.caused_by or finding.check)
+        fitting = [waiver for waiver in waivers if any(fnmatchcase(check, waiver["check"]) for check in checks)]
         if finding.status not in ("fail", "warn") or not fitting:
             yield finding
             continue

@@ -185,4 +185,7 @@ def test_nodes_are_not_released_untested_or_drained_for_the_partitions_fault(ben
 def test_limits_that_the_temporary_accounts_would_inherit_raise_no_alarm(bench):
     bench.up().sh("sacctmgr -i modify account root set MaxTRES=gres/gpu=1 GrpTRES=gres/gpu=1")
 
-    bench.validate("--suite=limits", "--level=changes").assert_clean()
+    outcome = bench.validate("--suite=limits", "--level=changes")
+
+    # That shares escape those limits is true.
+    assert {one["check"] for one in outcome.findings("fail", "warn", "error")} == {"limits.shares"}

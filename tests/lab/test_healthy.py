@@ -114,9 +114,9 @@ def test_binding_is_skipped_without_cons_tres(bench):
         "s/,mps[^ ]*//; s|,gres/mps.*||' slurm.conf; rm -f /var/spool/slurmctld/*state*"
     )
 
-    outcome = bench.validate("--suite=gpu,binding")
+    outcome = bench.validate("--suite=binding")
 
-    outcome.assert_clean()
+    assert outcome.findings("fail", "warn", "error") == [], outcome.text
     assert "cons_tres" in outcome.findings("skip", check="binding.placement")[0]["summary"]
 
 

@@ -134,6 +134,8 @@ def test_an_edit_that_would_renumber_other_nodes_is_refused():
     "line",
     [
         "JobCompPass=s3cret",
+        "JobCompPas=s3cret",
+        "AccountingStoragePass s3cret",
         'storagepass = "a s3cret"',
         "#AccountingStoragePass=s3cret",
         "JobCompPass=s3\\\ns3cret",

@@ -62,9 +62,8 @@ def apply(
     after = database.read(client, cluster)
     missing = set(unmet(before.state, goal.state, after.state))
     if missing:
-        applied, remaining = (
-            [line for key, line in lines.items() if (key in missing) == left] for left in (False, True)
-        )
+        applied = [line for key, line in lines.items() if key not in missing]
+        remaining = [line for key, line in describe(after.state, goal.state).items() if key in missing]
         problem = problem or "the database does not hold what was written"
         raise Incomplete(
             f"{problem}. {len(applied)} of {len(lines)} changes were made; not, for one: {remaining[0]}",

@@ -177,7 +177,10 @@ class Planner:
                     groups.setdefault((2 * depth + turn, (key[0], *key[2:]), words), []).append(key[1])
             self.state[key] = merged(want[key], {"coordinators": self.state[key].get("coordinators")})
         for (_, where, words), names in sorted(groups.items(), key=lambda group: group[0][0]):
-            yield from self._each("modify", where, names, "set", *words)
+            # If one command moves an account and another below it, Slurm leaves the lineage under those wrong.
+            moves = words[0].lower().startswith("parent=")
+            for some in [[name] for name in names] if moves else [names]:
+                yield from self._each("modify", where, some, "set", *words)
 
     def _each(self, verb: str, where: Key, names: List[str], *rest: str) -> Iterator[Write]:
         """Always within this cluster, and with an explicit partition: none means all of them."""

@@ -146,7 +146,7 @@ cores-off-socket:
 
 gres-syntax-error:
   about: gres.conf has a space in a list, and nothing has been reloaded
-  node: echo 'Name=nic File=/dev/tty[1, 2]' >>gres.conf
+  node: sed -i '0,/nvidia_gpu_env/s//nvidia_gpu_env, opencl_env/' gres.conf
   caught_by: config.syntax
   says: a space ends a value
 
