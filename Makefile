@@ -12,7 +12,7 @@ lint: $(BIN)/clusterproof
 	ruff check .
 	ruff format --check --quiet .
 	mypy
-	ansible-lint --offline --quiet
+	ansible-lint --offline -q
 
 unit: $(BIN)/clusterproof
 	pytest -q -n 2 tests/unit

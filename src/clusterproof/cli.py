@@ -112,7 +112,7 @@ def explain(options: argparse.Namespace) -> int:
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="clusterproof",
-        description="Prove with real jobs that a Slurm cluster's GPUs, binding, sharing and limits work.",
+        description="Prove with real jobs that a Slurm or OpenPBS cluster's GPUs, limits and provisioning work.",
         epilog="Exit codes: 0 pass, 1 fail, 2 bad usage, 3 incomplete.",
     )
     top.add_argument("--version", action="version", version=f"clusterproof {version('clusterproof')}")
@@ -127,11 +127,11 @@ def parser() -> argparse.ArgumentParser:
     one.add_argument("--level", help=f"what the run may do: {', '.join(settings.LEVELS)} (default: jobs)")
     one.set_defaults(command=validate)
 
-    one = commands.add_parser("configure", help="bring Slurm's files and accounting to what the inventory declares")
+    one = commands.add_parser("configure", help="bring the scheduler to what the inventory declares")
     playbook.add_options(one)
     one.set_defaults(command=configure)
 
-    one = commands.add_parser("export", help="print the cluster's accounting and GRES as variables for configure")
+    one = commands.add_parser("export", help="print the scheduler's settings as variables for configure")
     playbook.add_options(one)
     one.add_argument("--no-users", action="store_true", help="leave out users and coordinators")
     one.set_defaults(command=export)
@@ -154,7 +154,7 @@ def parser() -> argparse.ArgumentParser:
     one.add_argument("check", nargs="?", default="", metavar="CHECK")
     one.set_defaults(command=explain)
 
-    lab.add_commands(commands.add_parser("lab", help="real Slurm in containers, to try things on"))
+    lab.add_commands(commands.add_parser("lab", help="a real scheduler in containers, to try things on"))
     return top
 
 

@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Bring the GPU side of Slurm to what the inventory declares
+    short_description: Bring Slurm's GRES and accounting, or PBS's objects, to what the inventory declares
     description:
       - Checks every node's new files, writes them on all hosts, reloads once, and confirms that the daemons took them.
       - If they did not, it puts the old files back and resumes the nodes that it got drained.

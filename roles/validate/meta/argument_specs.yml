@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Prove with real jobs that a Slurm cluster's GPUs work
+    short_description: Prove with real jobs that a Slurm or OpenPBS cluster works
     description:
       - Reads every host of the play, submits short jobs from one of them, and writes C(report.json).
       - The play fails for any verdict but C(pass). C(validate_result) then holds C(verdict) and C(report), its path.
