@@ -11,7 +11,8 @@ HOLD_SECONDS = 0.2
 def sizes(gpus: int) -> list[int]:
     """Every size from 1 to `gpus`, in pairs that fill the pool: each turn then has two jobs side by side."""
     pairs = [size for small in range(gpus // 2, 0, -1) for size in (gpus - small, small)]
-    return [*pairs, gpus] if pairs else [1, 1]
+    # Jobs can reach the queue out of order. Among few, a spare one makes sure that two neighbours still fit together.
+    return [*pairs, *[1] * (gpus < 8), gpus] if pairs else [1, 1]
 
 
 def plan(into: Plan) -> None:
