@@ -99,7 +99,7 @@ def test_no_secret_reaches_the_results_or_the_log(bench):
 
 
 def test_a_python_that_is_too_old(bench):
-    old = shutil.which("python2.7") or next(Path.home().glob(".pyenv/versions/2.7*/bin/python"), None)
+    old = next(Path.home().glob(".pyenv/versions/2.7*/bin/python"), None) or shutil.which("python2.7")
     if not old or subprocess.run([old, "-V"], capture_output=True, check=False).returncode:
         pytest.skip("there is no Python 2.7 here")
     inventory = bench.up().inventory(old={"ansible_connection": "local", "ansible_python_interpreter": str(old)})
