@@ -15,7 +15,7 @@ ansible:
     destroy: ../lab/destroy.yml
     side_effect: validate.yml
 scenario:
-  test_sequence: [create, converge, idempotence, side_effect, verify, destroy]
+  test_sequence: [destroy, create, converge, idempotence, side_effect, verify, destroy]
 verifier:
   name: testinfra
   options:

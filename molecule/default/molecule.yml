@@ -13,7 +13,7 @@ ansible:
     create: ../lab/create.yml
     destroy: ../lab/destroy.yml
 scenario:
-  test_sequence: [create, converge, verify, destroy]
+  test_sequence: [destroy, create, converge, verify, destroy]
 verifier:
   name: testinfra
   options:

@@ -15,4 +15,4 @@ ansible:
     destroy: ../lab/destroy.yml
     side_effect: validate.yml
 scenario:
-  test_sequence: [create, converge, idempotence, side_effect, destroy]
+  test_sequence: [destroy, create, converge, idempotence, side_effect, destroy]
