@@ -16,7 +16,8 @@ def test_the_report_covers_this_node(host):
 def test_the_node_has_its_gpus_and_is_idle_again(host):
     assert all(host.file(f"/dev/nvidia{minor}").exists for minor in range(6))
     assert host.file("/etc/slurm/cgroup.conf").contains("^ConstrainDevices=yes")
-    assert host.check_output("sinfo -hN -n $(hostname) -o '%C %G'").startswith("0/32/0/32 gpu:sim:6(S:0-1)")
+    # Asked about one node, sinfo shows the CPUs that were in use at the last full listing.
+    assert f"{host.check_output('hostname')} 0/32/0/32 gpu:sim:6(S:0-1)" in host.check_output("sinfo -hN -o '%N %C %G'")
 
 
 def test_a_job_is_kept_from_the_other_gpus(host):
