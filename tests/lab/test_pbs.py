@@ -41,8 +41,9 @@ def everything(pbs):
 
 @pytest.mark.parametrize(("how", "cases"), [(STAND_IN, 13), (SITE_HOOK, 11)], ids=["stand-in", "site"])
 def test_the_cases_pass_and_leave_everything_as_it_was(pbs, how, cases):
-    # On the release 23.06.06, either of these makes `qstat -f -F json` invalid.
-    sh(pbs, "echo true | NOTE=é qsub -f -h -v NOTE -N 1.", user="bob")
+    sh(pbs, r"echo true | NOTE=$(printf '\xff\xfe') qsub -f -h -v NOTE", user="bob")
+    parse = "python3 -c 'import json, sys; json.loads(sys.stdin.buffer.read().decode())'"
+    assert sh(pbs, f"qstat -f -F json | {parse} 2>/dev/null || echo invalid") == "invalid"
     before = everything(pbs)
 
     outcome = pbs.validate(*CASES, **how)

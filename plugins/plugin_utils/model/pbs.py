@@ -45,8 +45,8 @@ class PbsCluster(Cluster):
         hosts: dict[str, list[str]] = {}
         for name in sorted(self.vnodes, key=natural):
             hosts.setdefault(self.vnodes[name].get("resources_available.host", name), []).append(name)
-        # A host's own vnode has the shortest name, and stands for them all.
-        self.vnodes_of = {min(names, key=len): names for names in hosts.values()}
+        # The vnode that has the host's own name stands for them all.
+        self.vnodes_of = {host if host in names else min(names, key=len): names for host, names in hosts.items()}
         self.nodes = {name: Node(name, self._record(name)) for name in self.vnodes_of}
         for name, queue in self.queues.items():
             running = all(queue.get(key) == "True" for key in ("enabled", "started"))
