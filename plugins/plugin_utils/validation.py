@@ -59,9 +59,14 @@ def submit_hosts(store: Store) -> list[str]:
 
 def module_for(store: Store) -> str:
     """Slurm, unless the hosts have only PBS."""
-    snapshots = store.snapshots(store.read("run")["hosts"]).values()
-    slurm = any(snapshot.get("slurm", {}).get("bin") for snapshot in snapshots)
-    return "_pbs" if not slurm and any(snapshot.get("pbs") for snapshot in snapshots) else "_slurm"
+    found = "_slurm"
+    # One at a time: on a Slurm cluster the first snapshot usually settles it.
+    for host in store.read("run")["hosts"]:
+        for snapshot in store.snapshots([host]).values():
+            if snapshot.get("slurm", {}).get("bin"):
+                return "_slurm"
+            found = "_pbs" if snapshot.get("pbs") else found
+    return found
 
 
 def stand_by(store: Store) -> list[Json]:
