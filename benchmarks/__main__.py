@@ -6,12 +6,14 @@ from pathlib import Path
 
 from tests.harness import Bench
 
-from . import accounting, lint, pbs, validate
+from . import accounting, drift, lint, pbs, validate
 
 BENCHMARKS = {
     "suites": validate.suites,
     "load": validate.load,
     "scale": validate.scale,
+    "fleet": drift.fleet,
+    "compare": drift.compare,
     "lint": lint.lint,
     "accounting": accounting.accounting,
     "provisioning": pbs.provisioning,

@@ -18,3 +18,7 @@ def timed(label: str, work: Callable[[], object], runs: int = 3, before: Callabl
 
 def ratio(label: str, value: float, target: str) -> None:
     print(f"  {label:58} {value:7.2f} x  (target: {target})", flush=True)
+
+
+def figure(label: str, value: float, unit: str) -> None:
+    print(f"  {label:58} {value:7.1f} {unit}", flush=True)

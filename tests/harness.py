@@ -46,6 +46,12 @@ class Outcome:
     def headlines(self):
         return [one for one in self.findings("fail") if not one["caused_by"]]
 
+    @property
+    def drifted(self):
+        """The key, the nodes and both values of each finding."""
+        found = self.findings("fail", "warn", "error")
+        return [(one.get("key", one["summary"]), one["nodes"], one.get("value"), one.get("expected")) for one in found]
+
     def assert_clean(self):
         assert (self.code, self.findings("fail", "warn", "error")) == (0, []), self.text
 
@@ -95,6 +101,15 @@ class Bench:
             self.sh(f"cd /etc/slurm; {script}", host)
         self.lab.restart()
 
+    def configless(self):
+        """Only the controller keeps Slurm's files."""
+        self.sh("echo SlurmctldParameters=enable_configless >>/etc/slurm/slurm.conf; /lab/labctl restart slurmctld")
+        for node in self.lab.shape().node_names:
+            self.sh(
+                "/lab/labctl stop slurmd; rm /etc/slurm/*; slurmd --conf-server ctl </dev/null >/dev/null 2>&1", node
+            )
+        self.sh("/lab/labctl settle")
+
     def filter(self, lua):
         """Install a submit filter."""
         script = (
@@ -112,15 +127,18 @@ class Bench:
         path.write_text(yaml.safe_dump(inventory, sort_keys=False))
         return path
 
-    def start(self, *arguments, inventory=None, **variables):
+    def start(self, *arguments, inventory=None, role="validate", **variables):
         self.runs += 1
         out = self.folder / f"run{self.runs}"
-        given = json.dumps({f"validate_{name}": value for name, value in variables.items()})
+        given = json.dumps({f"{role}_{name}": value for name, value in variables.items()})
         where = inventory or self.lab.inventory
-        return command("validate", "-i", where, "--out", out, "-e", given, *arguments, start_new_session=True), out
+        return command(role, "-i", where, "--out", out, "-e", given, *arguments, start_new_session=True), out
 
     def validate(self, *arguments, **variables):
         return finish(*self.start(*arguments, **variables))
+
+    def drift(self, *arguments, **variables):
+        return self.validate(*arguments, role="drift", **variables)
 
     def playbook(self, playbook, *arguments, inventory=None, scripts=SCRIPTS, cwd=ROOT):
         argv = [scripts / "ansible-playbook", "-i", inventory or self.lab.inventory, playbook, *map(str, arguments)]

@@ -1,6 +1,7 @@
 """What the collection's action plugins share: one error boundary, and module calls that fail in a sentence."""
 
 import json
+import os
 import re
 from typing import Any
 
@@ -10,8 +11,8 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 
 from ..module_utils.command import ClusterError, Json
-from ..plugin_utils.report.terminal import plain
-from ..plugin_utils.settings import UsageError
+from ..plugin_utils.convert import UsageError
+from ..plugin_utils.report.outline import plain
 from ..plugin_utils.store import Store
 
 _OLD_PYTHON = re.compile(r"SyntaxError|requires (a minimum of )?Python|No module named '?typing")
@@ -48,8 +49,10 @@ class Action(ActionBase):
         try:
             return {"changed": False, **self.act(self._task.args)}
         except ClusterError as error:
-            if isinstance(error, UsageError) and "folder" in self._task.args:
-                Store(self._task.args["folder"]).refuse()
+            if isinstance(error, UsageError):
+                self.leave_outcome("refused")
+                if "folder" in self._task.args:
+                    Store(self._task.args["folder"]).end()
             detail = f" ({error.detail})" if isinstance(error, HostError) and error.detail else ""
             return {"failed": True, "msg": "\n".join(map(plain, f"{error}{detail}".split("\n")))}
         finally:
@@ -59,6 +62,22 @@ class Action(ActionBase):
         """A variable's value as plain data, with its templates filled in."""
         value = self._templar.template(self.variables[name]) if name in self.variables else default
         return json.loads(json.dumps(value, default=str))
+
+    def leave_outcome(self, outcome: str) -> None:
+        """For the command, which makes its exit code of it."""
+        if path := self.variable("__clusterproof_outcome"):
+            # Never shorter than before, so that a full disk cannot refuse it.
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
+                file.write(outcome.ljust(16))
+
+    def play(self) -> Json:
+        """Which of the inventory's hosts the play has."""
+        hosts, inventory = self.variables["ansible_play_hosts_all"], self.variables["groups"]["all"]
+        return {
+            "hosts": list(hosts),
+            "inventory": list(inventory),
+            "limited": bool(self.variables.get("ansible_limit")),
+        }
 
     def say(self, text: str) -> None:
         self._display.display("\n".join(map(plain, text.split("\n"))))

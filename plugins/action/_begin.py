@@ -1,8 +1,11 @@
 """Check the role's variables, and make the run's folder."""
 
+from dataclasses import asdict
+from pathlib import Path
+
 from ..module_utils.command import Json
 from ..plugin_utils import settings
-from ..plugin_utils.store import Store
+from ..plugin_utils.store import Store, default_folder
 from ._base import Action
 
 
@@ -15,8 +18,8 @@ class ActionModule(Action):
         if self._task.check_mode:
             values |= {"validate_level": "read-only", "validate_drained": []}
             values |= {"validate_drain_failed": False, "validate_release_passed": False}
-        hosts, inventory = self.variables["ansible_play_hosts_all"], self.variables["groups"]["all"]
-        limited = bool(self.variables.get("ansible_limit"))
-        return {
-            "folder": str(Store.begin(settings.from_variables(values), list(hosts), list(inventory), limited).folder)
-        }
+        chosen = settings.from_variables(values)
+        folder = Path(chosen.out) if chosen.out else default_folder()
+        store = Store.begin(folder, {"settings": asdict(chosen), **self.play()})
+        self.leave_outcome("incomplete")
+        return {"folder": str(store.folder)}

@@ -1,7 +1,7 @@
 """List the hosts to try as the submit host."""
 
 from ..module_utils.command import Json
-from ..plugin_utils import validation
+from ..plugin_utils import submit_host
 from ..plugin_utils.store import Store
 from ._base import Action
 
@@ -10,4 +10,4 @@ class ActionModule(Action):
     _requires_connection = False
 
     def act(self, arguments: Json) -> Json:
-        return {"hosts": validation.submit_hosts(Store(arguments["folder"]))}
+        return {"hosts": submit_host.candidates(Store(arguments["folder"]))}

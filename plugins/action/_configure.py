@@ -4,27 +4,24 @@ import shlex
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 
 from ansible import constants
 
 from ..module_utils.accounting import declaration
 from ..module_utils.command import ClusterError, Json
 from ..module_utils.hostlist import fold
-from ..modules.slurm_accounting import ARGUMENTS as ACCOUNTING_OPTIONS
-from ..modules.slurm_gres import DOCUMENTATION
-from ..plugin_utils import validation
+from ..plugin_utils import submit_host, validation
 from ..plugin_utils.configure import pbs, rollout
-from ..plugin_utils.configure.change import settings_change
-from ..plugin_utils.configure.rollout import FILE_OPTIONS
 from ..plugin_utils.configure.wanted import devices_named
+from ..plugin_utils.convert import converted
 from ..plugin_utils.model.cluster import Cluster
-from ..plugin_utils.settings import Settings, converted
+from ..plugin_utils.settings import Settings
 from ..plugin_utils.store import Store, snapshot_name
 from . import _collect
 from ._base import HostError
-from .slurm_gres import with_off
-
-GRES_OPTIONS = ("gres", "discover", "autodetect", "allow_fewer_gpus", "ignore_checks")
 
 
 def _seconds(value: object) -> int:
@@ -45,9 +42,9 @@ class ActionModule(_collect.ActionModule):
 
     def begin(self) -> Json:
         # Ansible removes its own temporary folder when it ends.
-        settings = Settings(out=tempfile.mkdtemp(dir=constants.DEFAULT_LOCAL_TMP))
-        hosts, inventory = self.variables["ansible_play_hosts_all"], self.variables["groups"]["all"]
-        return {"folder": str(Store.begin(settings, list(hosts), list(inventory), limited=False).folder)}
+        folder = Path(tempfile.mkdtemp(dir=constants.DEFAULT_LOCAL_TMP))
+        header = {"settings": asdict(Settings()), **self.play(), "limited": False}
+        return {"folder": str(Store.begin(folder, header).folder)}
 
     def slurm(self, action: str, arguments: Json) -> Json:
         return self.ask("_slurm", action, arguments, slurm_bin=self.variable("validate_slurm_bin", ""))
@@ -72,43 +69,22 @@ class ActionModule(_collect.ActionModule):
             self.note(**{"undo_error" if self.undoing else "error": f"{error}{detail}"})
 
     def step_read(self) -> Json:
-        given = {name: self.variable(f"configure_{name}") for name in GRES_OPTIONS}
-        options = self.gres_options(given)
-        by_nodes = self.variable("configure_nodes") or {}
-        if not isinstance(by_nodes, dict) or not all(isinstance(own, dict) for own in by_nodes.values()):
-            raise ClusterError("configure_nodes must map host lists to mappings such as {gres: [...]}.")
-        options["by_nodes"] = {nodes: self.gres_options(given | own) for nodes, own in by_nodes.items()}
-        options |= {name: self.variable(f"configure_{name}") or {} for name in FILE_OPTIONS}
-        for name in FILE_OPTIONS:
-            if not isinstance(options[name], dict):
-                raise ClusterError(f"configure_{name} must be a mapping of keys to values.")
-            settings_change(options[name])
+        options = self.configure_options()
         every = [options, *options["by_nodes"].values()]
         wanted = [path for one in every for path in devices_named(one["gres"])]
         needs = {"wanted": sorted(set(wanted)), "detects": any(one["autodetect"] for one in every)}
         return self.collect(self.store, {"options": options}, needs)
 
-    def gres_options(self, given: Json) -> Json:
-        return self.options(
-            DOCUMENTATION, with_off({name: value for name, value in given.items() if value not in (None, "")})
-        )
-
     def step_look(self) -> Json:
-        if validation.module_for(self.store) == "_pbs":
-            validation.look(
-                self.store, self.host, lambda action, arguments: self.ask("_pbs", action, arguments), content=True
-            )
+        if submit_host.module_for(self.store) == "_pbs":
+            submit_host.look(self.store, self.host, partial(self.ask, "_pbs"), content=True)
         else:
-            validation.look(self.store, self.host, self.slurm)
+            submit_host.look(self.store, self.host, self.slurm)
         return {}
 
     def step_plan(self) -> Json:
         run, accounting = validation.load(self.store), self.variable("configure_accounting") or {}
-        if not isinstance(accounting, dict) or accounting.keys() - ACCOUNTING_OPTIONS.keys():
-            raise ClusterError(
-                f"configure_accounting must be a mapping with only these keys: {', '.join(ACCOUNTING_OPTIONS)}."
-            )
-        declared = declaration.parse(accounting)
+        declared = declaration.parse(rollout.accounting_options(accounting))
         # Both are used only after the files are written.
         converted("configure_timeout", _seconds, self.variable("configure_timeout"))
         converted("configure_restart_command", shlex.split, str(self.variable("configure_restart_command")))

@@ -5,7 +5,7 @@ import os
 import time
 
 from ..module_utils.command import ClusterError, Json
-from ..module_utils.slurm.gres import Files
+from ..module_utils.slurm.gres import Files, aliases
 from ..plugin_utils.configure.change import Change, files_on
 from ..plugin_utils.model.node import node_among
 from ._base import Action
@@ -18,7 +18,7 @@ class FilesAction(Action):
         options = {"slurm_conf": slurm_conf or "", "gres_conf": gres_conf or "", **more}
         snapshot = json.loads(self.module("_snapshot", options=options)["snapshot"])
         files = files_on(host, snapshot)
-        return snapshot, files, node_among(files.aliases(), host, snapshot)
+        return snapshot, files, node_among(aliases(files.slurm), host, snapshot)
 
     def node(self, name: str, files: Files) -> str:
         if name not in files.nodes:

@@ -1,10 +1,10 @@
-"""Judge the run, write its report, show it, and fail the play for anything but a pass."""
+"""Judge the run, write its reports, show it, and fail the play for anything but a pass."""
 
 from ansible.utils.color import ANSIBLE_COLOR
 
 from ..module_utils.command import Json
-from ..plugin_utils import validation
-from ..plugin_utils.report import document, terminal
+from ..plugin_utils import results
+from ..plugin_utils.report import terminal
 from ..plugin_utils.store import Store
 from ._base import Action
 
@@ -14,8 +14,14 @@ class ActionModule(Action):
 
     def act(self, arguments: Json) -> Json:
         store = Store(arguments["folder"])
-        report = document.build(validation.load(store))
-        store.write("report", report)
-        path, verdict = str(store.path("report")), report["verdict"]
-        self._display.display(f"{terminal.render(report, ANSIBLE_COLOR)}. Report: {path}")
-        return {"failed": verdict != "pass", "msg": f"The verdict is {verdict}.", "verdict": verdict, "report": path}
+        report, settings = results.finish(store, self.say), store.read("run")["settings"]
+        if settings.get("quiet"):
+            text = terminal.changes(report, ANSIBLE_COLOR)
+        else:
+            text = terminal.render(report, ANSIBLE_COLOR)
+        if text:
+            self._display.display(f"{text}. Report: {store.folder / 'report.html'}")
+        verdict = report["verdict"]
+        self.leave_outcome(verdict)
+        outcome = {"verdict": verdict, "report": str(store.path("report"))}
+        return {"failed": verdict != "pass", "msg": f"The verdict is {verdict}.", **outcome}

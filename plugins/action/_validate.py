@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from ansible.errors import AnsibleError
 
 from ..module_utils.command import Json
-from ..plugin_utils import validation
+from ..plugin_utils import submit_host, validation
 from ..plugin_utils.store import Store
 from ._base import Action
 
@@ -17,15 +17,13 @@ from ._base import Action
 class ActionModule(Action):
     def act(self, arguments: Json) -> Json:
         store, step = Store(arguments["folder"]), arguments["step"]
-        self.scheduler = validation.module_for(store)
+        self.scheduler = submit_host.module_for(store)
         self.given = {"user": store.read("run")["settings"]["user"]}
         if self.scheduler == "_slurm":
             self.given["slurm_bin"] = arguments.get("slurm_bin", "")
         if step == "look":
-            validation.look(store, self._task.delegate_to, self.call)
+            validation.look(store, self._task.delegate_to, self.call, self.say)
             cluster = store.read("cluster")
-            if cluster["host"] == self._task.delegate_to:
-                validation.tidy(store, self.call, self.say)
             return {"submit": "" if "error" in cluster else cluster["host"], "stand_by": validation.stand_by(store)}
         if step == "stand_by":
             self.ask("_pbs", "stand_by", arguments["wanted"])

@@ -13,7 +13,7 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 
-from ..plugin_utils.report.terminal import plain
+from ..plugin_utils.report.outline import plain
 
 
 class CallbackModule(CallbackBase):

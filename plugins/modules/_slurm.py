@@ -14,8 +14,9 @@ options:
       - V(view) reads the cluster's state, and V(run) carries out a plan.
       - V(settle) drains and releases nodes, and V(clean) undoes what dead runs left.
       - V(reload) has the daemons read their files again, and V(alive) sees that one runs.
+      - V(fan_out) collects the snapshots of nodes through C(srun).
     type: str
-    choices: [view, run, settle, clean, traces, reload, alive]
+    choices: [view, run, settle, clean, traces, reload, alive, fan_out]
     required: true
   arguments:
     description: What the action needs, as JSON text.
@@ -51,7 +52,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import journal, session
 from ..module_utils.command import ClusterError, Json
-from ..module_utils.slurm import changes, locate, records, view
+from ..module_utils.slurm import changes, fan_out, locate, records, view
 from ..module_utils.slurm.client import Client
 from ..module_utils.slurm.session import SlurmSession
 
@@ -70,6 +71,8 @@ def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: boo
     if action == "clean":
         cluster = records.settings(client.run("scontrol", "show", "config").checked())["ClusterName"]
         return {"runs": session.clean_up(client, changes.KINDS, cluster, check_mode), "known": known, "has_slurm": True}
+    if action == "fan_out":
+        return fan_out.collect(client, **arguments)
     if action == "traces":
         return {"runs": changes.traces(client)}
     if action == "reload":
@@ -84,7 +87,7 @@ def main() -> None:
         {
             "action": {
                 "type": "str",
-                "choices": ["view", "run", "settle", "clean", "traces", "reload", "alive"],
+                "choices": ["view", "run", "settle", "clean", "traces", "reload", "alive", "fan_out"],
                 "required": True,
             },
             "arguments": {"type": "str", "default": "{}"},

@@ -58,7 +58,7 @@ changes:
   elements: str
 """
 
-from typing import Dict, List
+from typing import List
 
 from ansible.module_utils.basic import AnsibleModule
 
@@ -71,13 +71,7 @@ TYPES = ["boolean", "long", "float", "size", "string", "string_array"]
 
 
 def declare(declared: List[Json], check_mode: bool) -> List[str]:
-    counted: Dict[str, bool] = {}
-    for entry in declared:
-        entry["attributes"] = {key: entry[key] for key in ("type", "flag") if entry[key] is not None}
-        if entry["state"] == "absent" or entry["schedulable"] is not None or set(entry["flag"] or "") & set("hnfq"):
-            counted.update(
-                dict.fromkeys(entry["name"], entry["state"] == "present" and entry["schedulable"] is not False)
-            )
+    counted = scheduler.declared(declared)
     client, wanted = Client(), objects.wanted("resource", declared)
     # Find out first whether the line can be changed, so that a resource is never left uncounted.
     scheduler.count(client, counted, check_mode=True)

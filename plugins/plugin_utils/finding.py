@@ -1,8 +1,8 @@
 """What a check says. A failure cannot be built without evidence and a fix."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 Status = Literal["fail", "error", "warn", "waived", "known", "skip", "pass"]
 STATUSES: tuple[Status, ...] = ("fail", "error", "warn", "waived", "known", "skip", "pass")
@@ -21,6 +21,7 @@ class Finding:
     reproduce: str = ""
     check: str = ""
     caused_by: str = ""
+    data: Mapping[str, Any] = field(default_factory=dict)  # more fields for report.json, such as a drift's two values
 
     def of(self, check: str) -> "Finding":
         return replace(self, check=check)

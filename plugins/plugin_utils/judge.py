@@ -1,6 +1,6 @@
 """From a run to its findings, its coverage and its verdict."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -22,17 +22,18 @@ class Judgement:
     findings: list[Finding]
 
 
-def judge(run: Run) -> Judgement:
-    found = [
-        finding
-        for check in CHECKS.values()
-        if check.in_suite("run", "node", *run.settings.suites)
-        for finding in _ask(check, run)
-    ]
+def judge(*runs: Run) -> Judgement:
+    """Several runs are slices of one."""
+    findings = folded(finding for run in runs for finding in _findings(run))
+    coverage = _coverage(runs, findings)
+    return Judgement(verdict(findings, coverage["percent"] >= coverage["minimum"]), coverage, findings)
+
+
+def _findings(run: Run) -> Iterator[Finding]:
+    asked = (check for check in CHECKS.values() if check.in_suite("run", "node", *run.settings.suites))
+    found = [finding for check in asked for finding in _ask(check, run)]
     found += [Finding(**note) for note in run.observed.get("notes", ())]
-    findings = folded(_waived(explained(found), run.settings.waivers, today=run.header["started"][:10]))
-    coverage = _coverage(run, findings)
-    return Judgement(verdict(findings, coverage["percent"] >= run.settings.min_coverage), coverage, findings)
+    return waived(explained(found), run.settings.waivers, today=run.header["started"][:10])
 
 
 def _ask(check: Check, run: Run) -> Iterator[Finding]:
@@ -49,11 +50,15 @@ def _by_node(finding: Finding) -> list[Finding]:
     return [replace(finding, nodes=(node,)) for node in finding.nodes] or [finding]
 
 
-def _waived(findings: Iterable[Finding], waivers: list[Json], today: str) -> Iterator[Finding]:
+def matches(name: str, pattern: str) -> bool:
+    return name.lower() == pattern.lower() or fnmatchcase(name.lower(), pattern.lower())
+
+
+def waived(findings: Iterable[Finding], waivers: list[Json], today: str) -> Iterator[Finding]:
     for finding in findings:
         # A waiver of a failure covers what follows from it.
-        checks = (finding.check, finding.caused_by or finding.check)
-        fitting = [waiver for waiver in waivers if any(fnmatchcase(check, waiver["check"]) for check in checks)]
+        names = [finding.data["key"]] if "key" in finding.data else [finding.check, finding.caused_by or finding.check]
+        fitting = [waiver for waiver in waivers if any(matches(name, waiver["check"]) for name in names)]
         if finding.status not in ("fail", "warn") or not fitting:
             yield finding
             continue
@@ -89,9 +94,8 @@ def folded(findings: Iterable[Finding]) -> list[Finding]:
     """Equal findings become one. A node that a check has found fault with does not also pass it."""
     groups: dict[tuple[str, ...], list[Finding]] = {}
     for finding in findings:
-        groups.setdefault((finding.status, finding.check, finding.summary, finding.fix, finding.caused_by), []).append(
-            finding
-        )
+        key = (finding.status, finding.check, finding.summary, finding.fix, finding.caused_by)
+        groups.setdefault((*key, finding.data.get("value", "")), []).append(finding)
     faulted = {
         (key[1], node)
         for key, group in groups.items()
@@ -117,18 +121,26 @@ def folded(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(result, key=lambda finding: STATUSES.index(finding.status))
 
 
-def _coverage(run: Run, findings: list[Finding]) -> Json:
+def _coverage(runs: Sequence[Run], findings: list[Finding]) -> Json:
     untested = {node for finding in findings if finding.status == "error" for node in finding.nodes}
     # A host that did not answer may be a GPU node that Slurm has never heard of.
-    everyone = untested | {node.name for node in run.covered}
-    untested |= {node.name for node in run.covered if run.access[node.name].way == "closed"}
-    opens = "gpu" in run.settings.suites and run.settings.level != "read-only"
+    everyone = untested | {node.name for run in runs for node in run.covered}
+    untested |= {node.name for run in runs for node in run.covered if run.access[node.name].way == "closed"}
+    opening = [run for run in runs if "gpu" in run.settings.suites and run.settings.level != "read-only"]
+    proved = dict(sorted((node.name, gpus_proved(run, node)) for run in opening for node in run.nodes))
+    return {
+        **share(everyone, untested, max(run.settings.min_coverage for run in runs)),
+        "gpus": sum({node.name: node.gpus for run in runs for node in run.nodes}.values()),
+        "gpus_tested": sum(proved.values()) if opening else None,
+    }
+
+
+def share(everyone: set[str], untested: set[str], minimum: float) -> Json:
     return {
         "nodes": len(everyone),
         "untested_nodes": sorted(untested, key=natural),
         "percent": 100 * (len(everyone) - len(untested)) / len(everyone) if everyone else 0,
-        "gpus": sum(node.gpus for node in run.nodes),
-        "gpus_tested": sum(gpus_proved(run, node) for node in run.nodes) if opens else None,
+        "minimum": minimum,
     }
 
 

@@ -10,27 +10,22 @@ from ..module_utils.slurm import conf
 from ..module_utils.slurm.gres import Files
 from .checks import CHECKS
 from .config.configuration import Configuration
-from .config.shape import shape_of
+from .config.held import files_of
 from .config.syntax import Version
+from .convert import UsageError
 from .finding import Finding
 from .judge import explained, folded, verdict
-from .model.node import Node, files_of
+from .model.node import Node
 from .model.run import Run
-from .settings import Settings, UsageError
+from .report.document import entry
+from .settings import Settings
 from .versions import written
 
 ANY_NODE = "(any node)"
 
 
 def node_from_files(name: str, snapshot: Json) -> Node:
-    """The node as a controller would show it after reading the snapshot's slurm.conf."""
-    files = files_of(snapshot)
-    settings = files.nodes.get(name, {}) if files else {}
-    shape = shape_of(settings)
-    record = {"Sockets": shape.sockets, "CoresPerSocket": shape.cores, "ThreadsPerCore": shape.threads}
-    record["CPUTot"] = shape.sockets * shape.cores * shape.threads
-    gres = ",".join(map(str, files.declared(name))) if files else ""
-    return Node(name, {**{key: str(value) for key, value in record.items()}, "Gres": gres}, snapshot)
+    return Node.declared_in(files_of(snapshot), name, snapshot)
 
 
 def findings(configuration: Configuration, machines: list[Node]) -> list[Finding]:
@@ -46,7 +41,7 @@ def findings(configuration: Configuration, machines: list[Node]) -> list[Finding
 def lint(folder: Path, version: Version) -> Json:
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Name the one that holds slurm.conf or gres.conf.")
-    files = Files(*(_load(folder, name) for name in ("slurm.conf", "gres.conf", "cgroup.conf")))
+    files = Files(_load(folder, "slurm.conf"), _load(folder, "gres.conf"), _load(folder, "cgroup.conf"))
     if not (files.slurm.exists or files.gres.exists or files.cgroup.exists):
         raise UsageError(f"{folder} holds no slurm.conf, gres.conf or cgroup.conf.")
     nodes = list(files.nodes) if files.slurm.exists else files.named_nodes or [ANY_NODE]
@@ -59,7 +54,7 @@ def lint(folder: Path, version: Version) -> Json:
             "scheduler": "Slurm",
             "version": written(version),
         },
-        "findings": [{**asdict(one), "nodes": [node for node in one.nodes if node != ANY_NODE]} for one in found],
+        "findings": [{**entry(one), "nodes": [node for node in one.nodes if node != ANY_NODE]} for one in found],
     }
 
 

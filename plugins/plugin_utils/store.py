@@ -1,78 +1,116 @@
 """A run's folder. Snapshots and observations are plain files, so a run can be judged again later."""
 
+import errno
 import json
 import os
 import secrets
 import time
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from ..module_utils.command import ClusterError, Json
-from .settings import Settings, UsageError
+from .convert import UsageError
 
 FORMAT = 1
-FILES = ("run", "cluster", "observations", "report", "refused")
+RESERVE = 2 << 20  # bytes that are held back for the report, in case the disk fills up
+_RESULTS = (
+    *(f"{name}.json" for name in ("run", "cluster", "observations")),
+    *(f"drift-{name}.json" for name in ("baseline", "declared", "earlier", "nodes")),
+    *(f"report.{ending}" for ending in ("json", "html", "xml", "md", "prom")),
+)
 
 
-def default_folder() -> Path:
-    return Path("clusterproof-runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}").absolute()
+def default_folder(parent: str = "clusterproof-runs") -> Path:
+    return Path(parent, f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}").expanduser().absolute()
 
 
 class Store:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
+        self._reserve = self.folder / ".reserve"
 
     @classmethod
-    def begin(cls, settings: Settings, hosts: list[str], inventory: list[str], limited: bool) -> "Store":
-        store = cls(Path(settings.out).expanduser().absolute() if settings.out else default_folder())
+    def begin(cls, folder: Path, header: Json) -> "Store":
+        """`header` has the run's settings, the `hosts` of the play and those of the `inventory`."""
+        store = cls.made(folder.expanduser().absolute())
         try:
-            store.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             (store.folder / "snapshots").mkdir(mode=0o700, exist_ok=True)
             # A folder that is used again must not lend this run an earlier one's results.
-            for name in (*FILES, *map(snapshot_name, hosts)):
-                store.path(name).unlink(missing_ok=True)
+            for name in (*_RESULTS, *(f"{snapshot_name(host)}.json" for host in header["hosts"])):
+                (store.folder / name).unlink(missing_ok=True)
+            store._reserve.write_bytes(os.urandom(RESERVE))
         except OSError as error:
+            with suppress(OSError):
+                store._reserve.unlink()
             raise UsageError(f"Cannot use {store.folder} for the results: {error.strerror}.") from error
-        run = {
-            "id": secrets.token_hex(4),
-            "started": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
-            "settings": asdict(settings),
-        }
-        store.write("run", {**run, "hosts": hosts, "inventory": inventory, "limited": limited})
+        store.write("run", {"id": secrets.token_hex(4), "started": time.strftime("%Y-%m-%dT%H:%M:%S%z"), **header})
         return store
 
-    def refuse(self) -> None:
-        """Mark the run as stopped by bad usage, which the command tells apart from other ways of ending early."""
-        self.path("refused").touch()
+    @classmethod
+    def made(cls, folder: Path) -> "Store":
+        """For reports alone."""
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"Cannot use {folder} for the results: {error.strerror}.") from error
+        return cls(folder)
+
+    @property
+    def filled_up(self) -> bool:
+        return self._reserve.exists() and not self._reserve.stat().st_size
+
+    def end(self) -> None:
+        """Give the reserve to the report. Once it has been drawn on, it stays as the sign of that."""
+        if not self.filled_up:
+            self._reserve.unlink(missing_ok=True)
 
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.json"
 
     def write(self, name: str, content: Json) -> None:
-        path = self.path(name)
-        partial = path.with_suffix(".part")
+        self.put(f"{name}.json", json.dumps({"format": FORMAT, **content}) + "\n")
+
+    def copy(self, name: str, source: "Store") -> None:
+        if content := source.read(name):
+            self.write(name, content)
+
+    def put(self, name: str, text: str) -> None:
+        path = self.folder / name
+        partial = path.with_name(f"{path.name}.part")
         try:
-            with open(partial, "w", opener=lambda at, flags: os.open(at, flags, 0o600)) as file:
-                file.write(json.dumps({"format": FORMAT, **content}, indent=1 if name == "report" else None) + "\n")
+            with open(partial, "w", encoding="utf-8", opener=lambda at, flags: os.open(at, flags, 0o600)) as file:
+                file.write(text)
             partial.replace(path)
         except OSError as error:
-            raise ClusterError(f"Cannot write {path}: {error.strerror}.") from error
+            with suppress(OSError):
+                partial.unlink()
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT) or self.filled_up or not self._reserve.exists():
+                raise ClusterError(f"Cannot write {path}: {error.strerror}.") from error
+            os.truncate(self._reserve, 0)
+            self.put(name, text)
 
     def read(self, name: str) -> Json:
         """Empty for what the run did not get to write."""
         try:
-            content: Json = json.loads(self.path(name).read_text())
-        except FileNotFoundError:
+            content: Json = json.loads(self.path(name).read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
             return {}
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             raise UsageError(f"Cannot read {self.path(name)}: {error}.") from error
         if not isinstance(content, dict) or content.get("format") != FORMAT:
             raise UsageError(f"{self.path(name)} is not in a format that this version of clusterproof reads.")
         return content
 
+    def each_snapshot(self, hosts: Iterable[str]) -> Iterator[tuple[str, Json]]:
+        """One at a time, since a fleet's do not all fit in memory."""
+        return (
+            (host, self.read(snapshot_name(host)) or {"error": "the run saved no snapshot of it"}) for host in hosts
+        )
+
     def snapshots(self, hosts: list[str]) -> dict[str, Json]:
-        return {host: self.read(snapshot_name(host)) or {"error": "it was not asked"} for host in hosts}
+        return dict(self.each_snapshot(hosts))
 
 
 def snapshot_name(host: str) -> str:

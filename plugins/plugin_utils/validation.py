@@ -2,28 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Protocol
 
 from ..module_utils.command import ClusterError, Json
-from . import planner
+from . import planner, submit_host
 from .checks.gpu_jobs import gpus_proved
 from .judge import judge
 from .model.access import handed_over
-from .model.node import runs
+from .model.pbs import cluster_from
 from .model.run import Run
-from .settings import UsageError
 from .store import Store
+from .submit_host import Call, module_for
 from .suites.plan import Plan
 
-MAX_SUBMIT_HOSTS = 5
 # These name nodes, but fail for the controller's settings, and so could drain a whole cluster.
 NOT_THE_NODES_FAULT = ("node.partition", "binding.placement", "limits.", "load.", "run.")
-
-
-class SubmitHost(Protocol):
-    """Calls module _slurm or _pbs there, and raises ClusterError if that fails."""
-
-    def __call__(self, action: str, arguments: Json) -> Json: ...
 
 
 def load(store: Store) -> Run:
@@ -31,42 +23,8 @@ def load(store: Store) -> Run:
     return Run(header, store.snapshots(header["hosts"]), store.read("cluster"), store.read("observations"))
 
 
-def submit_hosts(store: Store) -> list[str]:
-    """Hosts to try, best first: those with Slurm's commands that are not compute nodes, which may be about to drain."""
-    header = store.read("run")
-    if header["settings"]["submit_host"]:
-        return [header["settings"]["submit_host"]]
-    snapshots = store.snapshots(header["hosts"])
-    able = [host for host, snapshot in snapshots.items() if snapshot.get("slurm", {}).get("bin")]
-    able.sort(key=lambda host: runs(snapshots[host], "slurmd"))
-    # For PBS it is the server's host, where alone hooks can be read.
-    servers = {
-        snapshot["pbs"]["settings"].get("PBS_SERVER", "").partition(".")[0]
-        for snapshot in snapshots.values()
-        if snapshot.get("pbs")
-    }
-    if not able and servers:
-        own = [
-            host
-            for host, snapshot in snapshots.items()
-            if snapshot.get("pbs", {}).get("settings", {}).get("PBS_START_SERVER") == "1"
-        ]
-        able = own or [host for host in header["inventory"] if host.partition(".")[0] in servers]
-        able += [host for host, snapshot in snapshots.items() if snapshot.get("pbs") and host not in able]
-    # --limit bounds what is tested. The hosts that it leaves out can still submit.
-    return (able or [host for host in header["inventory"] if host not in snapshots])[:MAX_SUBMIT_HOSTS]
-
-
-def module_for(store: Store) -> str:
-    """Slurm, unless the hosts have only PBS."""
-    found = "_slurm"
-    # One at a time: on a Slurm cluster the first snapshot usually settles it.
-    for host in store.read("run")["hosts"]:
-        for snapshot in store.snapshots([host]).values():
-            if snapshot.get("slurm", {}).get("bin"):
-                return "_slurm"
-            found = "_pbs" if snapshot.get("pbs") else found
-    return found
+def cluster_of(store: Store) -> str:
+    return cluster_from(store.read("cluster")).name
 
 
 def stand_by(store: Store) -> list[Json]:
@@ -83,37 +41,19 @@ def stand_by(store: Store) -> list[Json]:
     ][:1]
 
 
-def look(store: Store, host: str, call: SubmitHost, **options: bool) -> None:
-    """Read the cluster through this host, unless an earlier one already has."""
-    earlier = store.read("cluster")
-    if not earlier or "error" in earlier:
-        try:
-            store.write("cluster", _view(store, host, call, **options))
-        except ClusterError as error:
-            store.write("cluster", earlier or {"error": str(error), "host": host})
-
-
-def _view(store: Store, host: str, call: SubmitHost, **options: bool) -> Json:
+def look(store: Store, host: str, call: Call, say: Callable[[str], None]) -> None:
+    """Read the cluster, and at level `changes` undo what killed runs left, before anything is planned."""
     # Listing the queue is costly, and only a run that may reserve nodes has a use for it.
-    return {**call("view", {"queue": store.read("run")["settings"]["level"] == "changes", **options}), "host": host}
-
-
-def tidy(store: Store, call: SubmitHost, say: Callable[[str], None]) -> None:
-    """Undo what killed runs left, before anything is planned."""
-    view = store.read("cluster")
-    if store.read("run")["settings"]["level"] == "changes" and view.get("leftovers"):
+    changes = store.read("run")["settings"]["level"] == "changes"
+    if submit_host.look(store, host, call, queue=changes) and changes and store.read("cluster")["leftovers"]:
         for dead in call("clean", {})["runs"]:
             say(f"Cleaned up after the killed run {dead['run']}: {'; '.join(dead['problems'] or dead['steps'])}.")
-        store.write("cluster", _view(store, view["host"], call))
+        store.write("cluster", {**call("view", {"queue": True}), "host": host})
 
 
-def validate(store: Store, call: SubmitHost, say: Callable[[str], None]) -> None:
+def validate(store: Store, call: Call, say: Callable[[str], None]) -> None:
     run = load(store)
     run.check_names()
-    if run.cluster.scheduler == "PBS" and (
-        run.settings.drained or run.settings.drain_failed or run.settings.release_passed
-    ):
-        raise UsageError("validate_drained, validate_drain_failed and validate_release_passed are for Slurm only.")
     if run.settings.level == "read-only":
         say(planner.describe(Plan(run)))
         return
@@ -130,7 +70,7 @@ def validate(store: Store, call: SubmitHost, say: Callable[[str], None]) -> None
         _settle(store, call)
 
 
-def _carry_out(store: Store, plan: Plan, call: SubmitHost) -> None:
+def _carry_out(store: Store, plan: Plan, call: Call) -> None:
     run = plan.run
     seen: Json = {"notes": [asdict(note) for note in plan.notes], "planned": plan.size}
     request = {"tag": run.tag, "cluster": run.cluster.name, "changes": plan.changes, "batches": plan.for_runner()}
@@ -145,7 +85,7 @@ def _carry_out(store: Store, plan: Plan, call: SubmitHost) -> None:
     )
 
 
-def _settle(store: Store, call: SubmitHost) -> None:
+def _settle(store: Store, call: Call) -> None:
     """Drain the nodes that failed and release those that passed, as the admin asked."""
     run = load(store)
     findings = judge(run).findings

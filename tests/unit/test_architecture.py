@@ -10,9 +10,10 @@ import pytest
 import yaml
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.node import bundle, probe
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils import settings
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils import reference, settings
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.checks import CHECKS
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import reference, terminal
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.drift import settings as drift_settings
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import outline
 from tests.harness import ROOT, SCRIPTS
 
 PLUGINS = ROOT / "plugins"
@@ -21,12 +22,9 @@ MODULES = sorted(path.stem for path in (PLUGINS / "modules").glob("*.py"))
 LAYERS = [
     "module_utils",
     "modules",
-    *(f"plugin_utils.{part}" for part in ("finding", "versions", "settings", "store")),
-    "plugin_utils.config",
-    *(
-        f"plugin_utils.{part}"
-        for part in ("model", "suites", "planner", "checks", "judge", "offline", "report", "validation", "configure")
-    ),
+    *(f"plugin_utils.{part}" for part in ("finding", "versions", "convert", "settings", "store", "config", "model")),
+    *(f"plugin_utils.{part}" for part in ("suites", "planner", "checks", "judge", "report", "offline", "submit_host")),
+    *(f"plugin_utils.{part}" for part in ("validation", "configure", "drift", "results", "reference")),
     "action",
     "callback",
 ]
@@ -51,7 +49,7 @@ def layer(name):
 @pytest.mark.parametrize("path", sorted(PLUGINS.rglob("*.py")), ids=lambda path: str(path.relative_to(PLUGINS)))
 def test_imports_point_one_way(path):
     name = ".".join(path.relative_to(PLUGINS).with_suffix("").parts)
-    allowed = {"module_utils": set(), "modules": {"ansible"}, "plugin_utils": {"yaml"}}.get(
+    allowed = {"module_utils": set(), "modules": {"ansible"}, "plugin_utils": {"yaml", "jinja2"}}.get(
         name.partition(".")[0], {"ansible", "yaml"}
     )
     found = list(imports(path))
@@ -75,7 +73,7 @@ def test_the_probe_runs_from_its_script_alone():
     assert task["snapshot"]["hardware"]["running_cpus"]
 
 
-@pytest.mark.parametrize("role", ["validate", "configure"])
+@pytest.mark.parametrize("role", ["validate", "configure", "drift"])
 def test_a_roles_defaults_are_those_of_its_argument_specs(role):
     specs = yaml.safe_load((ROOT / f"roles/{role}/meta/argument_specs.yml").read_text())["argument_specs"]["main"][
         "options"
@@ -83,9 +81,9 @@ def test_a_roles_defaults_are_those_of_its_argument_specs(role):
     defaults = yaml.safe_load((ROOT / f"roles/{role}/defaults/main.yml").read_text())
 
     assert defaults == {name: spec["default"] for name, spec in specs.items()}
-    assert role != "validate" or (
-        settings.from_variables(defaults) == settings.Settings() and set(settings.VARIABLES) <= specs.keys()
-    )
+    if own := {"validate": settings, "drift": drift_settings}.get(role):
+        assert own.from_variables(defaults) == own.Settings()
+        assert set(own.VARIABLES) <= specs.keys()
 
 
 def test_ansible_doc_reads_every_module():
@@ -115,4 +113,4 @@ def test_checks_follow_only_checks_that_exist_and_never_in_a_circle():
 
 
 def test_text_from_a_cluster_cannot_control_the_terminal():
-    assert terminal.plain("é\x1b[2J\n\x9b\u202e") == r"é\x1b[2J\n\x9b\u202e"
+    assert outline.plain("é\x1b[2J\n\x9b\u202e") == r"é\x1b[2J\n\x9b\u202e"

@@ -79,7 +79,7 @@ def test_a_nodes_gres_changes_and_nothing_else_about_any_node(wanted):
     after = gres.load(PATHS, candidate.overlay(read, texts))
 
     assert list(after.nodes) == NODES
-    assert all(after.aliases()[f"10.0.0.{node[1]}"] == node for node in NODES)
+    assert all(gres.aliases(after.slurm)[f"10.0.0.{node[1]}"] == node for node in NODES)
     assert all(set(after.declared(node)) == set(gres.declared(wanted.get(node, "gpu:2,mps:200"))) for node in NODES)
     assert all(comment in texts.get("/c/slurm.conf", SLURM) for comment in ("# four", "# nodes"))
 

@@ -11,11 +11,11 @@ def differing(old: Settings, new: Settings) -> List[str]:
     return [option for option in {**old, **new} if old.get(option) != new.get(option)]
 
 
-def _text(value: Any) -> str:
+def text(value: Any) -> str:
     return "unset" if value is None else ",".join(value) if isinstance(value, list) else str(value)
 
 
-def _values(kind: str, old: Settings, new: Settings) -> Iterator[Tuple[str, Any, Any]]:
+def differing_values(kind: str, old: Settings, new: Settings) -> Iterator[Tuple[str, Any, Any]]:
     for option, field in (
         (option, field) for option, field in FIELDS[kind].items() if old.get(option) != new.get(option)
     ):
@@ -35,11 +35,12 @@ def describe(have: State, want: State) -> Dict[Key, str]:
             lines[key] = f"- {label(key)}"
         elif key in have:
             values = (
-                f"{name} {_text(old)} -> {_text(new)}" for name, old, new in _values(key[0], have[key], want[key])
+                f"{name} {text(old)} -> {text(new)}"
+                for name, old, new in differing_values(key[0], have[key], want[key])
             )
             lines[key] = f"~ {label(key)}: {', '.join(values)}"
         else:
-            values = (f"{name} {_text(new)}" for name, _, new in _values(key[0], {}, want[key]))
+            values = (f"{name} {text(new)}" for name, _, new in differing_values(key[0], {}, want[key]))
             lines[key] = f"+ {label(key)}: {', '.join(values)}".rstrip(": ")
     return lines
 

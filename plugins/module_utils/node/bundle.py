@@ -3,14 +3,16 @@
 import base64
 import inspect
 import json
+import re
+import sys
 import zlib
 from functools import lru_cache
+from importlib.util import resolve_name
+from types import ModuleType
+from typing import Dict
 
-from .. import command, hostlist
 from ..command import Json
-from ..pbs import locate as pbs
-from ..slurm import conf, gres, locate
-from . import cuda, hardware, probe, snapshot, system
+from . import cuda, probe, snapshot  # noqa: F401 (the probe imports the other two late)
 
 _SCRIPT = """#!/bin/sh
 for python in python3 /usr/bin/python3 /usr/libexec/platform-python; do
@@ -26,7 +28,7 @@ class Bundle:
     def exec_module(self, module):
         exec(compile(SOURCES.get(module.__name__, ""), module.__name__, "exec"), module.__dict__)
 sys.meta_path.insert(0, Bundle())
-from bundle.node.probe import main
+from {entry} import main
 main(json.loads({options!r}))
 END
 done
@@ -35,13 +37,27 @@ exit 127
 """
 
 
+_ROOT = probe.__name__.rpartition(".node.")[0]
+
+
+def _needed(module: ModuleType, found: Dict[str, str]) -> Dict[str, str]:
+    """The source of the module, and of all that it imports from this package."""
+    source = found[module.__name__] = inspect.getsource(module)
+    for origin, names in re.findall(r"(?m)^ *from (\.+[\w.]*) import (.*)", source):
+        base = resolve_name(origin, module.__name__.rpartition(".")[0])
+        for name in (base, *(f"{base}.{name.split()[0]}" for name in names.split(","))):
+            if name in sys.modules and name not in found and not hasattr(sys.modules[name], "__path__"):
+                _needed(sys.modules[name], found)
+    return found
+
+
 @lru_cache(maxsize=None)
-def _sources() -> str:
-    root = command.__name__.rpartition(".")[0]
-    modules = (command, hostlist, conf, gres, locate, pbs, cuda, hardware, probe, snapshot, system)
-    sources = {module.__name__.replace(root, "bundle"): inspect.getsource(module) for module in modules}
+def _sources(entry: ModuleType) -> str:
+    sources = {name.replace(_ROOT, "bundle"): source for name, source in _needed(entry, {}).items()}
     return base64.b64encode(zlib.compress(json.dumps(sources).encode())).decode()
 
 
-def script(options: Json) -> str:
-    return _SCRIPT.format(sources=_sources(), options=json.dumps(options))
+def script(options: Json, entry: ModuleType = probe) -> str:
+    """A script that calls the `main` of `entry` with the options."""
+    name = entry.__name__.replace(_ROOT, "bundle")
+    return _SCRIPT.format(sources=_sources(entry), entry=name, options=json.dumps(options))

@@ -5,7 +5,8 @@ import os
 import re
 import shutil
 import stat
-from typing import Dict, List, NamedTuple, Optional
+from functools import lru_cache
+from typing import Dict, List, NamedTuple, Optional, Sequence
 
 from ..command import Json, run
 from ..hostlist import expand_ids, natural
@@ -18,6 +19,12 @@ _DRIVER_FILES = (
     "/proc/driver/nvidia/capabilities/gpu*/mig/gi*/ci*/access",
     "/sys/module/amdgpu/version",
 )
+MODES = {
+    "ecc": "ecc.mode.current",
+    "persistence": "persistence_mode",
+    "compute_mode": "compute_mode",
+    "mig_mode": "mig.mode.current",
+}
 _DEVICES = ("/dev/nvidia[0-9]*", "/dev/nvidia-caps/*", "/dev/dri/renderD*", "/dev/kfd")
 
 
@@ -31,6 +38,7 @@ class Gpu(NamedTuple):
     uuid: str
     local_cpus: List[int]
     mig: bool = False
+    vbios: str = ""
 
 
 def read(path: str) -> Optional[str]:
@@ -49,13 +57,14 @@ def describe(path: str) -> Optional[Json]:
     return {"device": stat.S_ISCHR(found.st_mode) or stat.S_ISBLK(found.st_mode), "major": os.major(found.st_rdev)}
 
 
-def collect_gpus() -> Json:
+def collect_gpus(attributes: Sequence[str] = ()) -> Json:
     paths = [path for pattern in _DRIVER_FILES for path in glob.glob(pattern)]
     render_nodes = {}
     for folder in glob.glob(f"{PCI}/*"):
         # PCI classes 03 and 12 are display controllers and accelerators.
         if (read(f"{folder}/class") or "").startswith(("0x03", "0x12")):
-            paths += [f"{folder}/{name}" for name in ("vendor", "local_cpulist", "unique_id", "product_name")]
+            names = ("vendor", "local_cpulist", "unique_id", "product_name", *attributes)
+            paths += [f"{folder}/{name}" for name in names]
             for node in glob.glob(f"{folder}/drm/renderD*"):
                 render_nodes[os.path.basename(folder)] = f"/dev/dri/{os.path.basename(node)}"
     texts = {path: read(path) for path in paths}
@@ -66,19 +75,23 @@ def collect_gpus() -> Json:
     }
 
 
-def collect() -> Json:
+def collect(ask_driver: bool = True, modes: bool = False) -> Json:
     cpus = {}
     for folder in glob.glob("/sys/devices/system/cpu/cpu[0-9]*/topology"):
         package, siblings = read(f"{folder}/physical_package_id"), read(f"{folder}/thread_siblings_list")
         if package and siblings:
             cpus[siblings.strip()] = int(package)
-    smi = shutil.which("nvidia-smi")
+    smi = shutil.which("nvidia-smi") if ask_driver else None
+    listed = run([smi, "-L"], timeout=20).recorded() if smi else None
+    query = [smi or "", f"--query-gpu=pci.bus_id,{','.join(MODES.values())}", "--format=csv,noheader"]
     return {
-        **collect_gpus(),
+        **collect_gpus(("current_link_width", "vbios_version")),
         "cores": cpus,
         "numa": [(read(path) or "").strip() for path in sorted(glob.glob("/sys/devices/system/node/node*/cpulist"))],
         "running_cpus": [int(cpu) for cpu in re.findall(r"(?m)^cpu(\d+)", read("/proc/stat") or "")],
-        "nvidia_smi": run([smi, "-L"], timeout=20).recorded() if smi else None,
+        "nvidia_smi": listed,
+        # A driver that hangs is waited for once.
+        "modes": run(query, timeout=20).recorded() if modes and listed and not listed["error"] else None,
     }
 
 
@@ -87,7 +100,14 @@ def _fields(text: str) -> Dict[str, str]:
 
 
 def _local_cpus(hardware: Json, address: str) -> List[int]:
-    return expand_ids(hardware["files"].get(f"{PCI}/{address}/local_cpulist", ""))
+    return _cpus(attribute(hardware, address, "local_cpulist"))
+
+
+_cpus = lru_cache(maxsize=1024)(expand_ids)  # thousands of nodes have the same few lists
+
+
+def attribute(hardware: Json, address: str, name: str) -> str:
+    return str(hardware["files"].get(f"{PCI}/{address}/{name}", "")).strip()
 
 
 def gpus(hardware: Json) -> List[Gpu]:
@@ -98,14 +118,16 @@ def gpus(hardware: Json) -> List[Gpu]:
 def _nvidia_gpus(hardware: Json) -> List[Gpu]:
     found: List[Gpu] = []
     files = hardware["files"]
+    capabilities = {path: text for path, text in files.items() if "/capabilities/" in path}
     for card in (_fields(text) for path, text in files.items() if path.endswith("/information")):
         if card.get("GPU Excluded") == "Yes" or "Device Minor" not in card:
             continue
         minor, address = card["Device Minor"], card.get("Bus Location", "").lower()
         model, uuid = card.get("Model", ""), card.get("GPU UUID", "")
-        gpu = Gpu(f"/dev/nvidia{minor}", "nvidia", address, model, uuid, _local_cpus(hardware, address))
+        near, vbios = _local_cpus(hardware, address), card.get("Video BIOS", "")
+        gpu = Gpu(f"/dev/nvidia{minor}", "nvidia", address, model, uuid, near, vbios=vbios)
         # The instances of a card share /dev/nvidiaN. What sets one apart is its compute instance's capability file.
-        instances = [_fields(text) for path, text in files.items() if f"/capabilities/gpu{minor}/mig/" in path]
+        instances = [_fields(text) for path, text in capabilities.items() if f"/capabilities/gpu{minor}/mig/" in path]
         caps = [f"/dev/nvidia-caps/nvidia-cap{instance['DeviceFileMinor']}" for instance in instances]
         found += [gpu._replace(device=cap, mig=True) for cap in caps] or [gpu]
     return found
@@ -115,14 +137,12 @@ def _amd_gpus(hardware: Json) -> List[Gpu]:
     if "/dev/kfd" not in hardware["devices"]:
         return []
 
-    def attribute(address: str, name: str) -> str:
-        return str(hardware["files"].get(f"{PCI}/{address}/{name}", "")).strip()
+    def card(device: str, at: str) -> Gpu:
+        model, uuid, vbios = (attribute(hardware, at, name) for name in ("product_name", "unique_id", "vbios_version"))
+        return Gpu(device, "amd", at, model, uuid, _local_cpus(hardware, at), vbios=vbios)
 
-    return [
-        Gpu(device, "amd", at, attribute(at, "product_name"), attribute(at, "unique_id"), _local_cpus(hardware, at))
-        for at, device in hardware["render_nodes"].items()
-        if attribute(at, "vendor") == "0x1002"
-    ]
+    nodes = hardware["render_nodes"].items()
+    return [card(device, at) for at, device in nodes if attribute(hardware, at, "vendor") == "0x1002"]
 
 
 def driver_version(hardware: Json) -> str:
@@ -131,11 +151,11 @@ def driver_version(hardware: Json) -> str:
     return match[1] if match else str(files.get("/sys/module/amdgpu/version", "")).strip()
 
 
-def simulated(hardware: Json) -> bool:
+def simulated(hardware: Json, listed: List[Gpu]) -> bool:
     """NVIDIA's driver always uses major 195. Cards that it seems to list under another one are stand-ins."""
     cards = [found for path, found in hardware["devices"].items() if found and re.fullmatch(r"/dev/nvidia\d+", path)]
     stand_ins = bool(cards) and all(card["device"] and card["major"] != NVIDIA_MAJOR for card in cards)
-    return bool(_nvidia_gpus(hardware)) and stand_ins
+    return stand_ins and any(gpu.vendor == "nvidia" for gpu in listed)
 
 
 def cores(hardware: Json) -> List[List[int]]:

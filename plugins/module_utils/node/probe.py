@@ -4,11 +4,12 @@ import base64
 import errno
 import json
 import os
+import signal
 import sys
 import time
 import zlib
 from contextlib import suppress
-from typing import Dict, List
+from typing import Dict, Iterator, List
 
 from ..command import Json, run
 from . import hardware
@@ -31,7 +32,8 @@ def try_open(path: str, simulated: bool) -> str:
 
 def observe(options: Json) -> Json:
     found = hardware.collect_gpus()
-    gpus, simulated = hardware.gpus(found), hardware.simulated(found)
+    gpus = hardware.gpus(found)
+    simulated = hardware.simulated(found, gpus)
     seen: Json = {
         "node": options.get("node") or os.environ.get("SLURMD_NODENAME", ""),
         "devices": {gpu.device: try_open(gpu.device, simulated) for gpu in gpus},
@@ -54,8 +56,16 @@ def observe(options: Json) -> Json:
     return seen
 
 
+def _snapshot(options: Json) -> Json:
+    """Outside a job no time limit would end a read that hangs, and no GPU can be opened."""
+    from .snapshot import collect
+
+    signal.alarm(options["seconds"])
+    return {"node": os.environ["SLURMD_NODENAME"], "snapshot": collect(ask_driver=False, **options["only_snapshot"])}
+
+
 def main(options: Json) -> None:
-    seen = observe(options)
+    seen = _snapshot(options) if "only_snapshot" in options else observe(options)
     if options.get("batch"):
         sys.exit(0 if "open" in seen["devices"].values() else NO_GPU)
     if options.get("call"):
@@ -82,13 +92,15 @@ def encode(task: str, seen: Json) -> str:
 
 
 def decode(output: str) -> List[Json]:
+    return list(each_decoded(output))
+
+
+def each_decoded(output: str) -> Iterator[Json]:
     pieces: Dict[str, List[str]] = {}
     for words in map(str.split, output.splitlines()):
         if words[-3:-2] == [MARK]:
             pieces.setdefault(words[-2], []).append(words[-1])
-    tasks = []
     for _, parts in sorted(pieces.items()):
         # A task that was killed halfway counts as one that did not answer.
         with suppress(ValueError, zlib.error):
-            tasks.append(json.loads(zlib.decompress(base64.b64decode("".join(parts))).decode()))
-    return tasks
+            yield json.loads(zlib.decompress(base64.b64decode("".join(parts))).decode())

@@ -1,13 +1,12 @@
 """Everything that is read from one host, in one pass. Nothing is judged here."""
 
 import os
-import socket
-from typing import Dict, Sequence
+from typing import Dict, Optional, Sequence, Tuple
 
 from ..command import Json, run
 from ..pbs import locate as pbs
 from ..slurm import conf, gres, locate
-from . import hardware, system
+from . import hardware, system, watched
 
 FORMAT = 1
 MAX_DEVICES = 4096
@@ -15,41 +14,60 @@ _NETWORK_FILE_SYSTEMS = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "fus
 
 
 def collect(
-    slurm_bin: str = "", slurm_conf: str = "", gres_conf: str = "", wanted: Sequence[str] = (), detects: bool = False
+    slurm_bin: str = "",
+    slurm_conf: str = "",
+    gres_conf: str = "",
+    wanted: Sequence[str] = (),
+    detects: bool = False,
+    watch: Optional[Json] = None,
+    ask_driver: bool = True,
 ) -> Json:
-    """`wanted` and `detects` are the devices and the AutoDetect that a change is about to bring."""
+    """`wanted` and `detects` are the devices and the AutoDetect that a change is about to bring.
+
+    With `watch`, which holds a site's `files` and `commands`, the snapshot also has what only `drift` needs.
+    """
     daemons = locate.daemons()
     folder = locate.bin_folder(slurm_bin, daemons)
     paths = gres.beside(slurm_conf or locate.slurm_conf(folder, daemons) or "/etc/slurm/slurm.conf", gres_conf)
     slurmd = locate.slurmd(folder, daemons)
-    slurm = {"bin": folder, "daemons": daemons, "paths": paths, "slurmd": slurmd}
-    return {
+    files, configuration = _configuration(paths, os.path.dirname(folder), wanted, detects, bool(watch))
+    program = slurmd or (f"{folder}/scontrol" if folder else "")
+    found = {
         "format": FORMAT,
-        "hostname": socket.gethostname(),
-        "hardware": hardware.collect(),
+        "hostname": os.uname().nodename,
+        "hardware": hardware.collect(ask_driver, modes=bool(watch)),
         "system": system.collect(),
         "pbs": pbs.collect(),
         "slurm": {
-            **slurm,
-            "version": run([slurmd, "-V"], timeout=10).out.strip().rpartition(" ")[2] if slurmd else "",
-            **_configuration(paths, os.path.dirname(folder), wanted, detects),
+            "bin": folder,
+            "daemons": daemons,
+            "paths": paths,
+            "slurmd": slurmd,
+            "version": run([program, "-V"], timeout=10).out.strip().rpartition(" ")[2] if program else "",
+            **files,
             **_provenance(paths),
         },
     }
+    return {**found, "watched": watched.collect(configuration, pbs.own_files(), **watch)} if watch else found
 
 
-def _configuration(paths: Dict[str, str], prefix: str, wanted: Sequence[str], detects: bool) -> Json:
-    found: Json = {"files": {}, "modified": {}, "unreadable": {}}
+def _configuration(
+    paths: Dict[str, str], prefix: str, wanted: Sequence[str], detects: bool, digests: bool
+) -> Tuple[Json, conf.Config]:
+    found: Json = {"files": {}, "modified": {}, "unreadable": {}, "passwords": {}}
 
     def read(path: str) -> str:
         try:
-            text = found["files"][path] = conf.without_secrets(conf.read_file(path, errors="replace"))
-            found["modified"][path] = int(os.path.getmtime(path))
+            whole = conf.read_file(path, errors="replace")
+            text = found["files"][path] = conf.without_secrets(whole)
+            found["modified"][path] = os.path.getmtime(path)
         except FileNotFoundError:
             raise
         except OSError as error:
             found["unreadable"][path] = error.strerror or str(error)
             raise
+        if digests and text != whole:
+            found["passwords"].update(watched.passwords(conf.parse(path, whole)))
         return text
 
     slurm, listed, _ = (conf.load(path, read) for path in paths.values())
@@ -62,7 +80,7 @@ def _configuration(paths: Dict[str, str], prefix: str, wanted: Sequence[str], de
     )
     detects = detects or any(gres.detection(line.value("autodetect")) for line in listed.lines)
     found["detection"] = system.detection(plugin_dirs) if detects else None
-    return found
+    return found, slurm
 
 
 def _provenance(paths: Dict[str, str]) -> Json:

@@ -1,4 +1,4 @@
-"""What else on a node decides whether Slurm's GPU settings work: PAM, boot units and libraries."""
+"""What else on a node decides whether Slurm's GPU settings work: its kernel, PAM, boot units and libraries."""
 
 import glob
 import os
@@ -12,7 +12,11 @@ from .hardware import read
 def collect() -> Json:
     units = glob.glob("/etc/systemd/system/*.wants/*.service")
     mig = re.compile(r"(?i)\bmig\b")
-    return {"pam": _pam("sshd", ()), "mig_units": [unit for unit in units if mig.search(f"{unit} {read(unit)}")]}
+    return {
+        "kernel": (read("/proc/sys/kernel/osrelease") or "").strip(),
+        "pam": _pam("sshd", ()),
+        "mig_units": [unit for unit in units if mig.search(f"{unit} {read(unit)}")],
+    }
 
 
 def _pam(service: str, parents: Tuple[str, ...]) -> Dict[str, str]:

@@ -1,15 +1,19 @@
 """Hooks: their attributes, their script and their configuration, changed together or not at all."""
 
 import base64
+import json
 import time
+from contextlib import suppress
 from typing import Dict, List, NamedTuple, Optional
 
 from ..command import ClusterError
+from ..node import watched
 from ..node.hardware import read
 from . import objects
 from .client import Client, named
 
 CONTENT = {"script": "application/x-python", "config": "application/x-config"}
+ENDINGS = {"script": "PY", "config": "CF"}
 
 
 class Hook(NamedTuple):
@@ -26,6 +30,13 @@ def content(client: Client, name: str, part: str) -> str:
     """Not as text: that would turn CRLF into LF. Each line of the base64 form is padded on its own."""
     encoded = client.run("qmgr", "-c", f"export hook {named(name)} {CONTENT[part]} base64").checked()
     return b"".join(map(base64.b64decode, encoded.split())).decode("utf-8", "replace")
+
+
+def digest(part: str, text: str) -> str:
+    """Of what a script or a configuration says. Either may hold a password."""
+    with suppress(ValueError):
+        text = json.dumps(json.loads(text), sort_keys=True) if part == "config" else text
+    return watched.slow_digest(watched.said(text.replace("\r\n", "\n").encode())) if text.strip() else "none"
 
 
 def current(client: Client, name: str) -> Optional[Hook]:

@@ -4,9 +4,9 @@ import glob
 import hashlib
 import os
 import re
-from typing import Dict
+from typing import Dict, List
 
-from ..command import Json
+from ..command import Json, run
 from ..node.hardware import read
 
 
@@ -37,4 +37,20 @@ def collect() -> Json:
     readable = found.get("PBS_START_MOM") == "1" and os.access(hooks, os.R_OK | os.X_OK)
     cgroups = {"v2": os.path.exists("/sys/fs/cgroup/cgroup.controllers")}
     cgroups["swap"] = os.path.exists("/sys/fs/cgroup/memory/memory.memsw.limit_in_bytes")
-    return {"settings": found, "hooks": hook_digests(hooks) if readable else None, "cgroups": cgroups}
+    return {
+        "settings": found,
+        "version": run([f"{found['PBS_EXEC']}/bin/qstat", "--version"], timeout=10).out.rpartition("=")[2].strip(),
+        "hooks": hook_digests(hooks) if readable else None,
+        "cgroups": cgroups,
+    }
+
+
+def own_files() -> List[str]:
+    """The files that configure this host's daemons."""
+    found = settings()
+    files = {
+        "MOM": f"{mom_home(found)}/mom_priv/config",
+        "SCHED": f"{found.get('PBS_HOME')}/sched_priv/sched_config",
+    }
+    own = [path for daemon, path in files.items() if found.get(f"PBS_START_{daemon}") == "1"]
+    return [os.environ.get("PBS_CONF_FILE", "/etc/pbs.conf"), *own] if found else []

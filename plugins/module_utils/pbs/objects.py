@@ -74,7 +74,8 @@ def wanted(kind: str, entries: List[Json]) -> Wanted:
         for name in map(named, names):
             if name in found:
                 raise ClusterError(f"{kind} {name} is declared twice")
-            found[name] = None if entry["state"] == "absent" else attributes(entry["attributes"])
+            own = {key: entry[key] for key in ("type", "flag") if entry.get(key)} or entry.get("attributes", {})
+            found[name] = None if entry["state"] == "absent" else attributes(own)
     return found
 
 

@@ -6,7 +6,7 @@ import signal
 from typing import Dict, List
 
 from .. import rewrite
-from ..command import ClusterError
+from ..command import ClusterError, Json
 from ..node.hardware import read
 from .client import Client
 
@@ -16,6 +16,16 @@ _LINE = re.compile(r'(?m)^([ \t]*resources[ \t]*:[ \t]*"?)([^"\r\n#]*)')
 
 def counted(text: str) -> List[str]:
     return [name for found in _LINE.finditer(text) for name in found[2].replace(",", " ").split()]
+
+
+def declared(resources: List[Json]) -> Dict[str, bool]:
+    """Whether each belongs on the line, for those whose declaration says."""
+    return {
+        name: entry["state"] == "present" and entry["schedulable"] is not False
+        for entry in resources
+        if entry["state"] == "absent" or entry["schedulable"] is not None or set(entry["flag"] or "") & set("hnfq")
+        for name in entry["name"]
+    }
 
 
 def edited(text: str, wanted: Dict[str, bool]) -> str:

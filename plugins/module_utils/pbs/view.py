@@ -1,9 +1,8 @@
 """What the PBS server says about the whole cluster."""
 
-import os
-
 from .. import session
 from ..command import ClusterError, Json
+from ..node.hardware import read
 from . import hooks, locate, scheduler
 from .client import Client
 
@@ -24,8 +23,12 @@ def collect(client: Client, content: bool = False) -> Json:
     except ClusterError as error:
         return {**view, "denied": str(error)}
     view["digests"] = locate.hook_digests(client.home("server_priv/hooks"))
-    view["scripts"] = [hook for hook in view["hook"] if _size(client.home(f"server_priv/hooks/{hook}.PY"))]
+    view["scripts"] = [hook for hook in view["hook"] if _text(client, hook, "PY")]
     view["cgroups"] = hooks.content(client, "pbs_cgroups", "config") if "pbs_cgroups" in view["hook"] else ""
+    view["meanings"] = {
+        hook: {part: hooks.digest(part, _text(client, hook, ending)) for part, ending in hooks.ENDINGS.items()}
+        for hook in view["hook"]
+    }
     if content:
         view["content"] = {
             hook: {part: hooks.content(client, hook, part) for part in hooks.CONTENT} for hook in view["hook"]
@@ -33,5 +36,5 @@ def collect(client: Client, content: bool = False) -> Json:
     return view
 
 
-def _size(path: str) -> int:
-    return os.path.getsize(path) if os.path.exists(path) else 0
+def _text(client: Client, hook: str, ending: str) -> str:
+    return read(client.home(f"server_priv/hooks/{hook}.{ending}")) or ""

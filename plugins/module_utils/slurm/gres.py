@@ -2,12 +2,13 @@
 
 import os
 import re
-from typing import Callable, Dict, FrozenSet, List, NamedTuple, Optional, Tuple
+from typing import Callable, Dict, FrozenSet, Iterator, List, NamedTuple, Optional, Tuple
 
 from ..hostlist import HostlistError, expand
 from . import conf
 from .conf import Config, Line, Pair
 
+NAMES = ("slurm.conf", "gres.conf", "cgroup.conf")
 SHARED = ("mps", "shard")
 ENV_FLAGS = frozenset(("nvidia_gpu_env", "amd_gpu_env", "intel_gpu_env", "opencl_env"))
 FLAGS = ENV_FLAGS | {"countonly", "no_gpu_env", "one_sharing", "all_sharing", "explicit", "env_uuid"}
@@ -17,6 +18,8 @@ _SUFFIXES = {
     **{letter + "b": 1000**power for power, letter in enumerate("kmgtp", 1)},
     "": 1,
 }
+
+Nodes = Dict[str, Dict[str, Pair]]  # the settings of each
 
 
 class Declared(NamedTuple):
@@ -86,19 +89,36 @@ def names(line: Line, key: str = "nodename") -> List[str]:
         return []
 
 
+def with_defaults(slurm: Config, key: str) -> Iterator[Tuple[Line, Dict[str, Pair]]]:
+    """Each NodeName= or PartitionName= line, with what the DEFAULT lines above it add."""
+    defaults: Dict[str, Pair] = {}
+    for line in (line for line in slurm.lines if line.key == key):
+        settings = {**defaults, **line.by_key}
+        if line.pairs[0].value.upper() == "DEFAULT":
+            defaults = settings
+        else:
+            yield line, settings
+
+
+def nodes_in(slurm: Config) -> Nodes:
+    return {name: settings for line, settings in with_defaults(slurm, "nodename") for name in names(line)}
+
+
+def aliases(slurm: Config) -> Dict[str, str]:
+    """Each node by its name, its host name and its address."""
+    found: Dict[str, str] = {}
+    for line in (line for line in slurm.lines if line.key == "nodename"):
+        for key in ("nodeaddr", "nodehostname"):
+            found.update(zip(names(line, key), names(line)))  # noqa: B905 (Python 3.6)
+    return {**found, **{name: name for name in nodes_in(slurm)}}
+
+
 class Files:
     """The three files of one host, indexed so that looking up a node does not read them again."""
 
-    def __init__(self, slurm: Config, gres: Config, cgroup: Config) -> None:
+    def __init__(self, slurm: Config, gres: Config, cgroup: Config, nodes: Optional[Nodes] = None) -> None:
         self.slurm, self.gres, self.cgroup = slurm, gres, cgroup
-        self.nodes: Dict[str, Dict[str, Pair]] = {}
-        defaults: Dict[str, Pair] = {}
-        for line in (line for line in slurm.lines if line.key == "nodename"):
-            settings = {**defaults, **line.by_key}
-            if line.pairs[0].value.upper() == "DEFAULT":
-                defaults = settings
-            else:
-                self.nodes.update(dict.fromkeys(names(line), settings))
+        self.nodes = nodes_in(slurm) if nodes is None else nodes
         self._position = {id(line): position for position, line in enumerate(gres.lines)}
         self._everywhere = [line for line in gres.lines if line.key == "name"]
         self._named: Dict[str, List[Line]] = {}
@@ -114,14 +134,6 @@ class Files:
     @property
     def named_nodes(self) -> List[str]:
         return list(self._named)
-
-    def aliases(self) -> Dict[str, str]:
-        """Each node by its name, its host name and its address."""
-        found: Dict[str, str] = {}
-        for line in (line for line in self.slurm.lines if line.key == "nodename"):
-            for key in ("nodeaddr", "nodehostname"):
-                found.update(zip(names(line, key), names(line)))  # noqa: B905 (Python 3.6)
-        return {**found, **{name: name for name in self.nodes}}
 
     def in_file_order(self, lines: List[Line]) -> List[Line]:
         return sorted(lines, key=lambda line: self._position[id(line)])
@@ -183,4 +195,5 @@ def beside(slurm_conf: str, gres_conf: str = "") -> Dict[str, str]:
 
 
 def load(paths: Dict[str, str], read: Callable[[str], str]) -> Files:
-    return Files(*(conf.load(paths[name], read) for name in ("slurm.conf", "gres.conf", "cgroup.conf")))
+    slurm, listed, cgroup = (conf.load(paths[name], read) for name in NAMES)
+    return Files(slurm, listed, cgroup)

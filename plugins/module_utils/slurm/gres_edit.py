@@ -1,6 +1,7 @@
 """Give some nodes the GRES that they should have in gres.conf, leaving comments and other nodes' lines alone."""
 
-from typing import Callable, Dict, List, Optional, Set, Tuple
+from functools import lru_cache
+from typing import Callable, Dict, FrozenSet, List, NamedTuple, Optional, Set, Tuple
 
 from ..command import ClusterError, Json
 from ..hostlist import expand, fold, fold_ids
@@ -21,20 +22,33 @@ def parsed(records: List[Record]) -> List[Line]:
     return conf.parse("", "\n".join(map(written, records)))
 
 
-def meaning(lines: List[Line]) -> List[Tuple[object, ...]]:
+class Described(NamedTuple):
+    name: str
+    type: str
+    cores: str
+    links: str
+    flags: FrozenSet[str]
+    files: Tuple[str, ...]
+    number: Optional[float]
+
+
+def meaning(lines: List[Line]) -> List[Described]:
     """Device by device and in order, whatever the spelling and however the devices are grouped into lines."""
-    found: List[Tuple[object, ...]] = []
-    flags = frozenset()  # type: frozenset[str]
+    found: List[Described] = []
+    flags: FrozenSet[str] = frozenset()
     for line in lines:
         flags = gres.flag_words(line.value("flags")) if line.get("flags") else flags
-        cores = line.get("cores", "cpus") and fold_ids(
-            i for ids in gres.core_indexes(line.value("cores", "cpus")) for i in ids[:65536]
-        )
+        cores = _cores(line.value("cores", "cpus")) if line.get("cores", "cpus") else ""
         devices = [tuple(device.files) for device in gres.devices(line)] or [()]
         number = gres.count(line.value("count")) if line.get("count") else len(devices)
         common = (line.value("name"), line.value("type"), cores, line.value("link", "links"), flags)
-        found += [(*common, files, None if number is None else number / len(devices)) for files in devices]
+        found += [Described(*common, files, None if number is None else number / len(devices)) for files in devices]
     return found
+
+
+@lru_cache(maxsize=256)
+def _cores(text: str) -> str:
+    return fold_ids(index for indexes in gres.core_indexes(text) for index in indexes[:65536])
 
 
 def edit(files: Files, read: Read, change: Json, own_node: str, shared: bool) -> Dict[str, str]:

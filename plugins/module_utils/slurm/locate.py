@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import shutil
+import time
 from typing import List
 
 from ..command import Json
@@ -23,10 +24,16 @@ def daemons() -> List[Json]:
         match = re.fullmatch(r"(slurmd|slurmctld)(-wlm)?\n", read(path) or "")
         if match:
             argv = (read(path[: -len("comm")] + "cmdline") or "").split("\0")
-            found.append(
-                {"name": match[1], "program": argv[0], "node": _option(argv, "-N"), "conf": _option(argv, "-f")}
-            )
+            options = {"node": _option(argv, "-N"), "conf": _option(argv, "-f")}
+            found.append({"name": match[1], "program": argv[0], **options, "started": _started(os.path.dirname(path))})
     return found
+
+
+def _started(process: str) -> float:
+    """Slurm's own start times are whole seconds, and a reload often comes within the second of an edit."""
+    ticks = (read(f"{process}/stat") or "").rpartition(")")[2].split()[19:20] or ["0"]
+    uptime = float((read("/proc/uptime") or "0").split()[0])
+    return time.time() - uptime + int(ticks[0]) / os.sysconf("SC_CLK_TCK")
 
 
 def _option(argv: List[str], flag: str) -> str:

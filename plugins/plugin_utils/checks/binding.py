@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...module_utils.hostlist import fold, fold_ids
-from ...module_utils.slurm.gres import core_indexes
+from ...module_utils.node.hardware import Gpu
+from ...module_utils.slurm.gres import Device, core_indexes
+from ...module_utils.slurm.records import Placement
 from ..finding import NODES, Finding, failed, passed, skipped, some, untested
 from ..model.node import Node
 from ..model.observation import Observation, opened
@@ -25,19 +27,47 @@ def _has_locality(node: Node) -> bool:
     return any(len(node.sockets_near(card)) < node.sockets for card in node.cards)
 
 
-def _wrong_cores(node: Node) -> list[tuple[str, str]]:
-    """Evidence, and the right value, for each line of gres.conf that the hardware contradicts."""
+def _misplaced(node: Node) -> Iterator[tuple[Device, Gpu, set[int]]]:
+    """Each card that the hardware has elsewhere than gres.conf does, with the sockets that the file gives it."""
     if not node.files or node.files.autodetect(node.name):
-        return []
-    wrong: dict[tuple[str, str, str], list[str]] = {}
+        return
     for device, card in zip(node.files.gpus(node.name)[0], node.cards_by_index, strict=False):
-        near = node.sockets_near(card)
         ranges = core_indexes(device.cores.value) if device.cores else [range(node.sockets * node.cores)]
         said = {core // node.cores for cores in ranges for core in cores[: node.sockets * node.cores]}
-        if len(near) < node.sockets and not said <= near:
-            right = fold_ids(socket * node.cores + core for socket in near for core in range(node.cores))
-            what = f"{device.cores} is {_sockets(said)}" if device.cores else f"{device.line.where} has no Cores="
-            wrong.setdefault((what, _sockets(near), right), []).append(card.device)
+        if len(near := node.sockets_near(card)) < node.sockets and not said <= near:
+            yield device, card, said
+
+
+def _pictured(finding: Finding, node: Node, job: Observation | None = None) -> Finding:
+    """With what the HTML report needs to draw the node, and what the job had of it."""
+    placement = job.placements[node.name] if job else Placement([], [])
+    held, cores = node.cards_at(placement.indexes()), sorted({cpu // node.threads for cpu in placement.cpus})
+    own = {core // node.cores for core in cores}
+    wrong = {card.device: "no core here" for card in held if not node.sockets_near(card) & own}
+    wrong |= {card.device: f"gres.conf: {_sockets(said)}" for _, card, said in _misplaced(node)}
+    gpus = [
+        {
+            "device": card.device,
+            "near": sorted(node.sockets_near(card)),
+            "held": card in held,
+            "wrong": wrong.get(card.device, ""),
+        }
+        for card in node.cards
+    ]
+    shape = {"node": node.name, "sockets": node.sockets, "cores": node.cores}
+    return replace(
+        finding, data={"picture": {**shape, "gpus": gpus, "job": job.id if job else "", "held_cores": cores}}
+    )
+
+
+def _wrong_cores(node: Node) -> list[tuple[str, str]]:
+    """Evidence, and the right value, for each line of gres.conf that the hardware contradicts."""
+    wrong: dict[tuple[str, str, str], list[str]] = {}
+    for device, card, said in _misplaced(node):
+        near = node.sockets_near(card)
+        right = fold_ids(socket * node.cores + core for socket in near for core in range(node.cores))
+        what = f"{device.cores} is {_sockets(said)}" if device.cores else f"{device.line.where} has no Cores="
+        wrong.setdefault((what, _sockets(near), right), []).append(card.device)
     return [
         (f"{what}, but {fold(paths)} is on {near}", f"Cores={right} for {fold(paths)}")
         for (what, near, right), paths in wrong.items()
@@ -53,7 +83,7 @@ def cores(run: Run, node: Node) -> Iterator[Finding]:
     """
     if wrong := _wrong_cores(node):
         missing = all("has no Cores=" in evidence for evidence, _ in wrong)
-        yield failed(
+        finding = failed(
             "gres.conf has no Cores=, so Slurm cannot bind"
             if missing
             else "Cores= in gres.conf puts GPUs on the wrong socket",
@@ -63,6 +93,7 @@ def cores(run: Run, node: Node) -> Iterator[Finding]:
                 "Restart slurmd and slurmctld."
             ),
         )
+        yield _pictured(finding, node)
     elif node.cards and not node.socket_of_cpu:
         evidence = [
             f"{node.name}: Slurm has {node.sockets} x {node.cores} x {node.threads}; "
@@ -91,7 +122,7 @@ def _far_gpus(node: Node, job: Observation) -> list[str]:
 
 def _far_finding(node: Node, job: Observation, far: list[str]) -> Finding:
     wrong = [evidence for evidence, _ in _wrong_cores(node)]
-    return failed(
+    finding = failed(
         "a job with enforce-binding gets a GPU and no core on its socket" + (": Cores= is wrong" if wrong else ""),
         [node.name],
         evidence=[*far, *wrong],
@@ -100,6 +131,7 @@ def _far_finding(node: Node, job: Observation, far: list[str]) -> Finding:
         else f"Restart slurmctld, and slurmd on {NODES}: they may still use an older Cores=.",
         reproduce=job.reproduce(node.name),
     )
+    return _pictured(finding, node, job)
 
 
 @check("binding.locality", jobs=True, follows=("binding.cores",))
@@ -129,9 +161,8 @@ def deviations(run: Run, job: Observation) -> dict[str, Finding]:
     def broken(symptom: str, summary: str, at: list[Node] = nodes) -> None:
         evidence = [f"case {job.name}, job {job.id}: {shown}"]
         fix = f"Check Cores= on {NODES}, the partition's defaults and any submit filter; else report it to SchedMD."
-        found[symptom] = failed(
-            summary, [node.name for node in at], evidence=evidence, fix=fix, reproduce=job.reproduce(nodes[0].name)
-        )
+        names, reproduce = [node.name for node in at], job.reproduce(nodes[0].name)
+        found[symptom] = _pictured(failed(summary, names, evidence=evidence, fix=fix, reproduce=reproduce), at[0], job)
 
     if gpus != expect["gpus"]:
         broken("gpus", f"a job that asked for {some(expect['gpus'], 'GPU')} has {gpus}")

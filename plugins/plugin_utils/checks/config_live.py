@@ -3,17 +3,23 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 
-from ...module_utils.hostlist import fold
 from ...module_utils.slurm.gres import Files
+from ..config.held import files_of, held_by
+from ..config.meaning import Meaning, of_slurm
 from ..finding import NODES, Finding, failed, passed
-from ..model.node import Node, files_of, runs
+from ..model import running
+from ..model.node import Node, runs
 from ..model.run import Run
 from ..versions import RELOAD_RESTARTS, version_of
 from .check import check, each_node
 
-# Lists of which the controller shows at least what the file has.
-SHOWN = ("GresTypes", "AccountingStorageTRES", "AccountingStorageEnforce", "SelectType", "TaskPlugin", "PreemptType")
+# The settings that decide what GPU jobs get. `drift` compares all the others too.
+ABOUT_GPUS = (
+    *("GresTypes", "AccountingStorageTRES", "AccountingStorageEnforce", "SelectType", "TaskPlugin", "PreemptType"),
+    "NodeName",
+)
 
 
 def _controller(run: Run) -> tuple[str, Files] | None:
@@ -23,33 +29,21 @@ def _controller(run: Run) -> tuple[str, Files] | None:
     return None
 
 
-def _reload(run: Run) -> str:
-    return "Run scontrol reconfigure." if run.cluster.version >= RELOAD_RESTARTS else "Restart slurmctld and slurmd."
-
-
 @check("config.controller", live=True, follows=("config.syntax",))
 def controller(run: Run) -> Iterator[Finding]:
     """The running controller has the nodes and the GPU settings that its slurm.conf has now."""
     if not (found := _controller(run)) or not run.cluster.name:
         return
-    slurm, differences = found[1].slurm, []
-    for key in SHOWN:
-        shown = {word.rpartition("/")[2] for word in run.cluster.words(key)}
-        written = {word.rpartition("/")[2] for word in slurm.words(key.lower())} - {"none", "all", "0", "1", "2"}
-        if written - shown:
-            differences.append(
-                f"{slurm.settings[key.lower()]}, and the controller has {run.cluster.config.get(key) or 'none'}"
-            )
-    # Slurm hides nodes that do not exist yet, and cloud nodes while they are off.
-    expected = [
-        name
-        for name, settings in found[1].nodes.items()
-        if "state" not in settings or settings["state"].value.upper() not in ("CLOUD", "FUTURE")
+    written = of_slurm(found[1].slurm)
+    evidence = [
+        f"{written.where.get(name) or found[1].slurm.path} has {name}={value}, and the controller has {shown}"
+        for name, (value, shown) in running.differences(written, found[1], run.cluster).items()
+        if name in ABOUT_GPUS
     ]
-    if missing := [name for name in expected if name not in run.cluster.nodes]:
-        differences.append(f"{slurm.path} has {fold(missing)}, and the controller does not")
-    if differences:
-        yield failed("slurm.conf has changed since the controller read it", evidence=differences, fix=_reload(run))
+    if evidence:
+        yield failed(
+            "slurm.conf has changed since the controller read it", evidence=evidence, fix=running.reload(run.cluster)
+        )
     else:
         yield passed("the controller runs its slurm.conf")
 
@@ -66,7 +60,7 @@ def newer_files(run: Run, node: Node) -> dict[str, int]:
         else node.snapshot["slurm"]["files"]
     )
     modified = node.snapshot["slurm"]["modified"].items()
-    return {path: at - int(started) for path, at in modified if path in watched and at > int(started) + 1}
+    return {path: int(at) - int(started) for path, at in modified if path in watched and at >= int(started) + 2}
 
 
 @check("config.reloaded", live=True)
@@ -82,16 +76,18 @@ def reloaded(run: Run, node: Node) -> Iterator[Finding]:
         yield failed(
             f"{names} was written after slurmd started",
             evidence=evidence,
-            fix=f"If it really changed: {_reload(run)}",
+            fix=f"If it really changed: {running.reload(run.cluster)}",
             status="warn",
         )
     else:
         yield passed("slurmd started after its files were written")
 
 
-def _meaning(files: Files) -> list[tuple[str, ...]]:
+def _unlike(ours: Meaning, theirs: Meaning) -> list[str]:
     return [
-        tuple(f"{pair.key.lower()}={pair.value}" for pair in line.pairs) for line in files.slurm.lines if line.pairs
+        f"{ours.where.get(name) or 'slurm.conf'} has {name}={own[:200]}, and the controller's {other[:200]}"
+        for name in {**ours.values, **theirs.values}
+        if (own := ours.values.get(name, "nothing")) != (other := theirs.values.get(name, "nothing"))
     ]
 
 
@@ -106,25 +102,16 @@ def copies(run: Run) -> Iterator[Finding]:
     nodes = [node for node in run.scope if node.files]
     links = Counter(node.snapshot["slurm"]["gres_link"] for node in nodes)
     shared = next((link for link, number in links.most_common(1) if link and number > len(nodes) / 2), "")
-    theirs = set(_meaning(found[1])) if found else set()
-    differing: dict[Files, list[str]] = {}
+    meanings = cache(lambda held: of_slurm(held.config))
+    unlike = cache(lambda held: _unlike(meanings(held), meanings(held_by(run.snapshots[found[0]])[0])) if found else [])
     for node in nodes:
         assert node.files
-        if node.files not in differing:
-            ours = _meaning(node.files)
-            lines = [line for line in node.files.slurm.lines if line.pairs]
-            differing[node.files] = [
-                f"{line.where} {line.text[:200]}" for line, said in zip(lines, ours, strict=True) if said not in theirs
-            ]
-            differing[node.files] += [
-                f"only the controller has {' '.join(said)[:200]}" for said in sorted(theirs - set(ours))
-            ]
-        if found and differing[node.files]:
+        if found and (evidence := unlike(held_by(node.snapshot)[0])):
             fix = f"Copy slurm.conf from {found[0]} to {NODES}, and reload."
             yield failed(
                 "slurm.conf differs from the controller's",
                 [node.name],
-                evidence=differing[node.files],
+                evidence=evidence,
                 fix=fix,
                 status="warn",
             )
@@ -156,20 +143,20 @@ def versions(run: Run, node: Node) -> Iterator[Finding]:
 
     A node that is newer than the controller fails, since Slurm does not support that. An older one is a warning.
     """
-    running, installed = node.record.get("Version", ""), node.snapshot.get("slurm", {}).get("version", "")
+    started, installed = node.record.get("Version", ""), node.snapshot.get("slurm", {}).get("version", "")
     ours = run.cluster.release
-    if not running:
+    if not started:
         return
-    evidence = [f"{node.name} runs {running}, and has {installed or 'an unknown version'} installed"]
-    if version_of(running)[:2] != run.cluster.version[:2]:
-        newer = version_of(running) > run.cluster.version
+    evidence = [f"{node.name} runs {started}, and has {installed or 'an unknown version'} installed"]
+    if version_of(started)[:2] != run.cluster.version[:2]:
+        newer = version_of(started) > run.cluster.version
         yield failed(
-            f"slurmd is {running}, and the controller {ours}",
+            f"slurmd is {started}, and the controller {ours}",
             evidence=evidence,
             fix=f"Install Slurm {ours} on {NODES}.",
             status="fail" if newer else "warn",
         )
-    elif installed and version_of(installed) != version_of(running):
+    elif installed and version_of(installed) != version_of(started):
         yield failed(
             "slurmd was upgraded and not restarted", evidence=evidence, fix=f"Restart slurmd on {NODES}.", status="warn"
         )

@@ -89,8 +89,7 @@ def hooks(run: Run) -> Iterator[Finding]:
     A mom runs whatever is in its own folder, and nothing compares that with the server's until the mom restarts.
     """
     cluster = run.pbs
-    names = [name for name, hook in cluster.hooks.items() if "exec" in hook.get("event", "")]
-    wanted = {file: digest for file, digest in cluster.view.get("digests", {}).items() if file[:-3] in names}
+    wanted = cluster.mom_hooks
     for node in run.scope if not cluster.denied else ():
         held = node.snapshot.get("pbs", {}).get("hooks")
         if node.name not in run.node_on.values():

@@ -12,8 +12,8 @@ from ...module_utils.slurm.gres import Files
 from .. import offline
 from ..config import keys
 from ..config.configuration import Configuration
+from ..config.held import files_of
 from ..finding import Finding
-from ..model.node import files_of
 from ..versions import RELOAD_RESTARTS, version_of
 from .wanted import Wanted
 

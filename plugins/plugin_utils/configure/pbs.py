@@ -17,18 +17,25 @@ _STATE = re.compile(
 )
 
 
-def declared(given: object, run: Run) -> bool:
-    """Whether the cluster runs PBS. A declaration that could not be applied is refused."""
+def checked(given: object) -> Json:
     if not isinstance(given, dict) or any(not isinstance(value, PARTS.get(key, ())) for key, value in given.items()):
         raise ClusterError(
             "configure_pbs takes lists under resources, queues, nodes and hooks, and a mapping under server."
         )
-    if given and run.cluster.scheduler != "PBS":
+    entries = (entry for part in given.values() if isinstance(part, list) for entry in part)
+    if not all(isinstance(entry, dict) and entry.get("name") for entry in entries):
+        raise ClusterError("Each entry of configure_pbs needs a name.")
+    return given
+
+
+def declared(given: object, run: Run) -> bool:
+    """Whether the cluster runs PBS. A declaration that could not be applied is refused."""
+    if checked(given) and run.cluster.scheduler != "PBS":
         raise ClusterError(f"configure_pbs is set, but {run.cluster.error or 'the cluster does not run PBS'}.")
     return run.cluster.scheduler == "PBS"
 
 
-def _settings(attributes: dict[str, str]) -> dict[str, str]:
+def settings_of(attributes: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in attributes.items() if value and not _STATE.fullmatch(key)}
 
 
@@ -42,18 +49,18 @@ def variables(cluster: PbsCluster) -> Json:
         raise ClusterError(f"Nothing was exported: {cluster.denied}. Add --become.")
     alike: dict[str, list[str]] = {}
     for name, node in cluster.vnodes.items():
-        alike.setdefault(json.dumps(_settings(node), sort_keys=True), []).append(name)
+        alike.setdefault(json.dumps(settings_of(node), sort_keys=True), []).append(name)
     found = {
         "resources": [
             {"name": name, **own, "schedulable": name in cluster.counted} for name, own in cluster.resources.items()
         ],
-        "queues": [{"name": name, "attributes": _settings(own)} for name, own in cluster.queues.items()],
+        "queues": [{"name": name, "attributes": settings_of(own)} for name, own in cluster.queues.items()],
         "nodes": [{"name": _listed(names), "attributes": json.loads(own)} for own, names in alike.items()],
-        "server": _settings(cluster.server),
+        "server": settings_of(cluster.server),
         "hooks": [
             {
                 "name": name,
-                "attributes": _settings(own),
+                "attributes": settings_of(own),
                 "config_format": "text",
                 **{part: text for part, text in cluster.view["content"][name].items() if text},
             }

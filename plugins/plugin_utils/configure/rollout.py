@@ -1,7 +1,8 @@
 """Role `configure`: plan one change for the whole cluster, and tell whether the daemons took it."""
 
 from collections import Counter
-from functools import cache
+from collections.abc import Iterable
+from functools import lru_cache
 
 from ...module_utils.accounting.database import Database
 from ...module_utils.accounting.declaration import Declaration
@@ -11,16 +12,18 @@ from ...module_utils.hostlist import expand, fold
 from ...module_utils.slurm import records
 from ...module_utils.slurm.gres import Declared, Files
 from ..checks.config_live import newer_files
+from ..config.held import files_of
+from ..convert import converted
 from ..model.cluster import Cluster
-from ..model.node import files_of, runs
+from ..model.node import runs
 from ..model.run import Run
 from ..offline import node_from_files
-from ..settings import converted
 from ..versions import RELOAD_RESTARTS
 from .change import Change, declaring, files_on, gres_change, is_shared, refuse, settings_change
 from .wanted import Wanted, wanted
 
 FILE_OPTIONS = ("slurm_conf", "slurm_conf_include", "cgroup_conf")
+ACCOUNTING_OPTIONS = ("accounts", "users", "qos", "purge", "purge_qos", "purge_limit", "dump_folder", "slurm_bin")
 
 
 def plan(run: Run) -> Json:
@@ -87,13 +90,24 @@ def _unreached(run: Run, hosts: dict[str, Json], nodes: dict[str, str]) -> list[
     return [] if shared else [name for name in run.cluster.nodes if name not in nodes]
 
 
+def accounting_options(given: object) -> Json:
+    if not isinstance(given, dict) or given.keys() - set(ACCOUNTING_OPTIONS):
+        raise ClusterError(
+            f"configure_accounting must be a mapping with only these keys: {', '.join(ACCOUNTING_OPTIONS)}."
+        )
+    return given
+
+
+def database_of(cluster: Cluster, coming_tres: Iterable[str] = ()) -> Database:
+    known = {*coming_tres, *cluster.words("AccountingStorageTRES"), "gres/gpumem", "gres/gpuutil"}
+    return Database(cluster.name, cluster.accounting.state, known, set(), set(), {}, {})
+
+
 def check_accounting(cluster: Cluster, declared: Declaration, tres: list[str]) -> None:
     """The accounts go in after the files. A fault in them must still be found before the first write."""
     if cluster.accounting.state:
-        known = {*tres, *cluster.words("AccountingStorageTRES"), "gres/gpumem", "gres/gpuutil"}
-        database = Database(cluster.name, cluster.accounting.state, known, set(), set(), {}, {})
         try:
-            target(database, declared, Purge(), Jobs(set(), set()))
+            target(database_of(cluster, tres), declared, Purge(), Jobs(set(), set()))
         except ClusterError as error:
             raise ClusterError(f"Nothing was written: {error}.") from error
 
@@ -112,19 +126,28 @@ def _hosts(run: Run) -> dict[str, Json]:
     return hosts
 
 
+@lru_cache(maxsize=1024)
+def _members(listed: str) -> set[str]:
+    return set(converted("configure_nodes", expand, listed))
+
+
+def options_for(node: str, options: Json) -> Json:
+    """Its entry in configure_nodes, or else its host's own variables."""
+    return dict(next((own for listed, own in options["by_nodes"].items() if node in _members(listed)), options))
+
+
 def _goal(run: Run, hosts: dict[str, Json], nodes: dict[str, str]) -> dict[str, Wanted]:
-    goal, members = {}, cache(lambda listed: set(converted("configure_nodes", expand, listed)))
+    goal = {}
     named = {
         name
         for listed in {one for host in hosts.values() for one in host["options"]["by_nodes"]}
-        for name in members(listed)
+        for name in _members(listed)
     }
     if unknown := named - run.cluster.nodes.keys():
         raise ClusterError(f"Nothing was written: configure_nodes names {fold(unknown)}, which Slurm does not know.")
     for name, host in nodes.items():
         snapshot = hosts[host]
-        own = (options for listed, options in snapshot["options"]["by_nodes"].items() if name in members(listed))
-        options = next(own, snapshot["options"])
+        options = options_for(name, snapshot["options"])
         one = wanted(node_from_files(name, snapshot), files_on(host, snapshot), options, run.cluster.version)
         if one.names or one.autodetect or (options["discover"] and one.declared):
             goal[name] = one

@@ -2,14 +2,16 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from ...module_utils.command import Json
 from ...module_utils.hostlist import natural
 from ...module_utils.node import hardware
 from ...module_utils.node.hardware import Gpu
-from ...module_utils.slurm import conf, gres, records
+from ...module_utils.slurm import records
 from ...module_utils.slurm.gres import Files
+from ..config.held import files_of
+from ..config.shape import shape_of
 
 
 def runs(snapshot: Json, daemon: str) -> bool:
@@ -24,24 +26,21 @@ def node_among(aliases: dict[str, str], host: str, snapshot: Json) -> str:
     return next((aliases[name] for name in (*names, snapshot.get("address")) if name and name in aliases), "")
 
 
-def files_of(snapshot: Json) -> Files | None:
-    slurm = snapshot.get("slurm")
-    if not slurm or slurm["paths"]["slurm.conf"] not in slurm["files"] or slurm["unreadable"]:
-        return None
-    return _files(tuple(slurm["paths"].items()), tuple(slurm["files"].items()))
-
-
-@lru_cache(maxsize=64)
-def _files(paths: tuple[tuple[str, str], ...], texts: tuple[tuple[str, str], ...]) -> Files:
-    return gres.load(dict(paths), conf.reader(dict(texts)))
-
-
 @dataclass(eq=False)
 class Node:
     name: str
     record: records.Record
     snapshot: Json = field(default_factory=dict)  # over ssh, or else from inside a job
     expect: Json = field(default_factory=dict)
+
+    @classmethod
+    def declared_in(cls, files: Files | None, name: str, snapshot: Json | None = None) -> "Node":
+        """As a controller would show it after reading these files."""
+        shape = shape_of(files.nodes.get(name, {}) if files else {})
+        record = {"Sockets": shape.sockets, "CoresPerSocket": shape.cores, "ThreadsPerCore": shape.threads}
+        record["CPUTot"] = shape.sockets * shape.cores * shape.threads
+        gres = ",".join(map(str, files.declared(name))) if files else ""
+        return cls(name, {**{key: str(value) for key, value in record.items()}, "Gres": gres}, snapshot or {})
 
     @cached_property
     def states(self) -> set[str]:
@@ -116,7 +115,7 @@ class Node:
 
     @cached_property
     def simulated(self) -> bool:
-        return bool(self.snapshot) and hardware.simulated(self.snapshot["hardware"])
+        return bool(self.snapshot) and hardware.simulated(self.snapshot["hardware"], self.cards)
 
     @cached_property
     def cards_by_index(self) -> list[Gpu]:

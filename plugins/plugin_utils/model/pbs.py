@@ -91,6 +91,12 @@ class PbsCluster(Cluster):
         return next((name for name, hook in self.hooks.items() if "provision" in hook.get("event", "").split(",")), "")
 
     @cached_property
+    def mom_hooks(self) -> dict[str, str]:
+        """The digest of each file that the server sends to the moms."""
+        names = [name for name, hook in self.hooks.items() if "exec" in hook.get("event", "")]
+        return {file: digest for file, digest in self.view.get("digests", {}).items() if file[:-3] in names}
+
+    @cached_property
     def cgroups(self) -> Json | None:
         """The configuration of hook pbs_cgroups. None if it is not JSON."""
         try:
@@ -153,3 +159,7 @@ class PbsCluster(Cluster):
         if not queues:
             return Access("barred", why="no queue can run jobs on the node", fix="Name one in validate_partition.")
         return Access("free" if "IDLE" in node.states else "busy", Lane(queues[0], "", ""))
+
+
+def cluster_from(view: Json) -> Cluster:
+    return PbsCluster(view) if view.get("scheduler") == "PBS" else Cluster(view)

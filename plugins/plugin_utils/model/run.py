@@ -9,15 +9,16 @@ from ...module_utils.command import Json
 from ...module_utils.hostlist import fold
 from ...module_utils.slurm.gres import Files
 from ..config.configuration import Configuration
-from ..settings import Settings, UsageError
+from ..config.held import files_of
+from ..convert import UsageError
+from ..settings import Settings
 from . import lanes
 from .access import Access, Way, access
 from .accounting import TAG, Limit, limits_of
-from .cluster import Cluster
 from .lanes import Lane
-from .node import Node, files_of, runs
+from .node import Node, runs
 from .observation import Observation
-from .pbs import PbsCluster
+from .pbs import PbsCluster, cluster_from
 
 
 class Run:
@@ -26,7 +27,7 @@ class Run:
         self.settings = Settings(**header["settings"])
         self.tag = TAG + header["id"]
         self.snapshots = snapshots
-        self.cluster = PbsCluster(view) if view.get("scheduler") == "PBS" else Cluster(view)
+        self.cluster = cluster_from(view)
         self.observed = observed
         self.jobs = [Observation(**job) for job in observed.get("jobs", ())]
         self.node_on = {host: self.cluster.node_on(host, snapshot) for host, snapshot in snapshots.items()}

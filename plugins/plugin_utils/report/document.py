@@ -1,34 +1,73 @@
 """report.json: the whole result of a run."""
 
-from dataclasses import asdict
-
 from ...module_utils.command import Json
 from ...module_utils.hostlist import fold
+from ..finding import Finding
 from ..judge import judge
+from ..model.accounting import TAG
+from ..model.cluster import Cluster
+from ..model.observation import opened
 from ..model.run import Run
+from ..settings import LEVELS, SUITES
 
 
-def build(run: Run) -> Json:
-    judgement, cluster = judge(run), run.cluster
+def entry(finding: Finding) -> Json:
+    fields = {name: value for name, value in vars(finding).items() if name != "data"}
+    return {**fields, "nodes": list(finding.nodes), "evidence": list(finding.evidence), **finding.data}
+
+
+def about(header: Json, cluster: Cluster) -> Json:
+    return {
+        "id": TAG + header["id"],
+        "started": header["started"],
+        "cluster": cluster.name,
+        "scheduler": cluster.scheduler,
+        "version": cluster.release,
+        "submit_host": cluster.submit_host,
+        "user": cluster.user,
+    }
+
+
+def build(runs: list[Run]) -> Json:
+    """Of one validation, or of several slices as one."""
+    judgement, first = judge(*runs), next((run for run in runs if run.cluster.name), runs[0])
+    settled: dict[str, list[str]] = {}
+    for run in runs:
+        for done, nodes in run.observed.get("settled", {}).items():
+            settled.setdefault(done, []).extend(nodes)
     return {
         "verdict": judgement.verdict,
         "run": {
-            "id": run.tag,
-            "started": run.header["started"],
-            "level": run.settings.level,
-            "suites": run.settings.suites,
-            "cluster": cluster.name,
-            "scheduler": cluster.scheduler,
-            "version": cluster.release,
-            "submit_host": cluster.submit_host,
-            "user": cluster.user,
-            "nodes": fold(node.name for node in run.nodes),
-            "simulated": fold(node.name for node in run.nodes if node.simulated),
-            "jobs": sum(bool(job.id) for job in run.jobs)
-            + sum(bool(job["id"]) for case in run.observed.get("cases", ()) for job in case["jobs"]),
-            "commands": run.observed.get("requests", 0),
-            **run.observed.get("settled", {}),
+            **about(first.header, first.cluster),
+            "kind": "validate",
+            "level": min((run.settings.level for run in runs), key=LEVELS.index),
+            "suites": [suite for suite in SUITES if any(suite in run.settings.suites for run in runs)],
+            "nodes": fold(node.name for run in runs for node in run.nodes),
+            "simulated": fold(node.name for run in runs for node in run.nodes if node.simulated),
+            "jobs": sum(map(_jobs, runs)),
+            "commands": sum(run.observed.get("requests", 0) for run in runs),
+            **settled,
         },
-        "coverage": {**judgement.coverage, "minimum": run.settings.min_coverage},
-        "findings": [asdict(finding) for finding in judgement.findings],
+        "coverage": judgement.coverage,
+        "findings": [entry(finding) for finding in judgement.findings],
+        "load": [job for run in runs for job in _load(run)],
     }
+
+
+def _jobs(run: Run) -> int:
+    in_cases = (job["id"] for case in run.observed.get("cases", ()) for job in case["jobs"])
+    return sum(bool(job.id) for job in run.jobs) + sum(map(bool, in_cases))
+
+
+def _load(run: Run) -> list[Json]:
+    """Which devices each job of suite `load` held, and when, in seconds from the first submission."""
+    jobs = [job for job in run.ran("load") if job.granted]
+    zero = min((job.submitted for job in jobs), default=0)
+    return [
+        {
+            "job": job.id,
+            **{moment: round(getattr(job, moment) - zero, 2) for moment in ("submitted", "started", "ended")},
+            "devices": {node: opened(task) for node in job.placements for task in job.tasks(node)[:1]},
+        }
+        for job in sorted(jobs, key=lambda job: job.started)
+    ]

@@ -1,99 +1,78 @@
 """The report for a person at a terminal: the verdict, coverage, then each cause with its fix."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from ...module_utils.command import Json
 from ...module_utils.hostlist import fold
-from ..finding import STATUSES, some
+from ..finding import some
+from . import outline
+from .outline import headline, plain
 
+# So that it fits on a screen, only the first causes get their details.
+DETAILED_CAUSES = 5
 SHOWN_CAUSES = 30
 SHOWN_EVIDENCE = 4
-_COLOURS = {"fail": "1;31", "error": "1;33", "incomplete": "1;33", "warn": "33", "pass": "1;32"}
+SHOWN_MINOR = 8
+_COLOURS = {"fail": "1;31", "error": "1;33", "incomplete": "1;33", "warn": "33", "pass": "1;32", "resolved": "32"}
 
 
-def plain(text: str) -> str:
-    """Text from a cluster must not be able to move the cursor or forge a line."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+def _label(status: str, colour: bool, width: int = 0) -> str:
+    text = status.upper().ljust(width)
+    return f"\033[{_COLOURS.get(status, '2')}m{text}\033[0m" if colour else text
 
 
 def render(report: Json, colour: bool) -> str:
-    def label(status: str, width: int = 0) -> str:
-        text = status.upper().ljust(width)
-        return f"\033[{_COLOURS.get(status, '2')}m{text}\033[0m" if colour else text
-
-    findings = report["findings"]
-    lines = [
-        "",
-        f"{label(report['verdict'])}  {plain(_subject(report))}",
-        *map(plain, _coverage(report) if "coverage" in report else ()),
-    ]
-    causes = [one for one in findings if one["status"] in ("fail", "error", "warn") and not one["caused_by"]]
-    for finding in causes[:SHOWN_CAUSES]:
-        lines += ["", f"{label(finding['status'], 5)}  {plain(_headline(finding))}"]
-        lines += [f"       {plain(line)}" for line in _details(finding, findings)]
-    if causes[SHOWN_CAUSES:]:
-        lines += ["", f"The JSON report has {len(causes) - SHOWN_CAUSES:,} more."]
-    minor = list(_minor(findings))
-    lines += [""] * bool(minor) + [f"{label(status, 6)} {plain(text)}" for status, text in minor]
-    counts = Counter(finding["status"] for finding in findings)
-    return "\n".join([*lines, "", ", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status])])
+    minor = list(_minor(report))
+    lines = ["", *_top(report, colour), *_causes(outline.causes(report), colour), *_resolved(report, colour)]
+    lines += [""] * bool(minor) + [f"{_label(status, colour, 6)} {plain(text)}" for status, text in minor]
+    return "\n".join([*lines, "", outline.totals(report)])
 
 
-def _subject(report: Json) -> str:
-    run = report["run"]
-    if "folder" in run:
-        return f"{run['folder']}, as Slurm {run['version']} reads it"
-    about = [f"cluster {run['cluster']}", f"{run['scheduler']} {run['version']}"] if run["cluster"] else []
-    return ", ".join([*about, f"level {run['level']}", *(["simulated GPUs"] if run["simulated"] else [])])
+def changes(report: Json, colour: bool) -> str:
+    """Only what is new or resolved since the last run, or nothing at all."""
+    new = [one for one in outline.causes(report) if one.get("change", "new") == "new"]
+    lines = [*_causes(new, colour), *_resolved(report, colour)]
+    return "\n".join([*_top(report, colour), *lines, "", outline.totals(report)]) if lines else ""
 
 
-def _coverage(report: Json) -> Iterator[str]:
-    coverage, run = report["coverage"], report["run"]
-    untested = coverage["untested_nodes"]
-    if coverage["gpus"]:
-        gpus = (
-            ""
-            if coverage["gpus_tested"] is None
-            else f"{coverage['gpus_tested']:,} of {some(coverage['gpus'], 'GPU')} tested, "
-        )
-        nodes = f"{coverage['nodes'] - len(untested):,} of {some(coverage['nodes'], 'node')} fully tested"
-        yield gpus + nodes + (f"; not {fold(untested)}" if untested else "")
-    for done in ("drained", "released"):
-        if run.get(done):
-            yield f"{done.capitalize()}: {fold(run[done])}"
+def _top(report: Json, colour: bool) -> list[str]:
+    first = f"{_label(report['verdict'], colour)}  {plain(outline.subject(report))}"
+    return [first, *map(plain, outline.coverage(report))]
 
 
-def _headline(finding: Json) -> str:
-    return f"{fold(finding['nodes']) + ': ' if finding['nodes'] else ''}{finding['summary']}  [{finding['check']}]"
+def _causes(causes: list[Json], colour: bool) -> Iterator[str]:
+    # What is new must not be crowded out by what has been known for weeks.
+    causes = sorted(causes, key=lambda one: one.get("change") == "ongoing")
+    for position, one in enumerate(causes[:SHOWN_CAUSES]):
+        yield from [""] * (position <= DETAILED_CAUSES)
+        tags = ", ".join(filter(None, [one["check"], outline.mark(one)]))
+        yield f"{_label(one['status'], colour, 5)}  {plain(f'{headline(one)}  [{tags}]')}"
+        if position < DETAILED_CAUSES:
+            # The last lines are the ones from the node's files.
+            evidence = one["evidence"][: SHOWN_EVIDENCE - 1] + one["evidence"][SHOWN_EVIDENCE - 1 :][-1:]
+            yield from (f"       {plain(line)}" for line in outline.details({**one, "evidence": evidence}))
+    if causes[DETAILED_CAUSES:]:
+        more = f", and {len(causes) - SHOWN_CAUSES:,} more" if causes[SHOWN_CAUSES:] else ""
+        yield f"       The report has the evidence and the fix for each{more}."
 
 
-def _details(finding: Json, findings: list[Json]) -> Iterator[str]:
-    evidence = finding["evidence"]
-    if len(evidence) > SHOWN_EVIDENCE:
-        # The last lines are the ones from the node's files.
-        evidence = [*evidence[: SHOWN_EVIDENCE - 1], evidence[-1]]
-    yield from evidence
-    if finding["fix"]:
-        yield f"Fix: {finding['fix']}"
-    if finding["reproduce"]:
-        yield f"See for yourself: {finding['reproduce']}"
-    nodes = set(finding["nodes"])
-    effects = [
-        other["check"]
-        for other in findings
-        if other["caused_by"] == finding["check"] and (not nodes or nodes & set(other["nodes"]))
-    ]
-    if effects and finding["status"] == "fail":
-        yield f"This also fails {', '.join(dict.fromkeys(effects))}."
+def _resolved(report: Json, colour: bool) -> Iterator[str]:
+    resolved = report.get("resolved", [])
+    yield from [""] * bool(resolved)
+    yield from (f"{_label('resolved', colour)}  {plain(headline(one))}" for one in resolved[:SHOWN_CAUSES])
 
 
-def _minor(findings: list[Json]) -> Iterator[tuple[str, str]]:
-    for finding in (finding for finding in findings if finding["status"] in ("waived", "known")):
-        yield finding["status"], _headline(finding)
-        yield "", finding["fix"]
-    skips: dict[str, list[str]] = {}
-    for finding in (finding for finding in findings if finding["status"] == "skip"):
-        skips.setdefault(finding["summary"], []).append(finding["check"])
-    for summary, checks in skips.items():
-        yield "skip", f"{summary}  [{', '.join(checks) if len(checks) < 4 else some(len(checks), 'check')}]"
+def _minor(report: Json) -> Iterator[tuple[str, str]]:
+    accepted = [one for one in report["findings"] if one["status"] in ("waived", "known")]
+    for one in accepted[:SHOWN_MINOR]:
+        yield one["status"], f"{headline(one)}  [{one['check']}]"
+        yield "", one["fix"]
+    if accepted[SHOWN_MINOR:]:
+        yield "", f"The report has {len(accepted) - SHOWN_MINOR:,} more that are waived or known."
+    skips: dict[str, list[Json]] = {}
+    for one in (one for one in report["findings"] if one["status"] == "skip"):
+        skips.setdefault(one["summary"], []).append(one)
+    for summary, alike in skips.items():
+        checks = ", ".join(one["check"] for one in alike) if len(alike) < 4 else some(len(alike), "check")
+        hosts = f"{fold(alike[0]['nodes'])}: " if outline.kind(report) == "drift" and alike[0]["nodes"] else ""
+        yield "skip", f"{hosts}{summary}  [{checks}]"

@@ -3,6 +3,7 @@
 validate_suites: [config, gpu, binding, sharing, limits, load, provisioning, site]
 validate_level: jobs
 validate_out: ""
+validate_textfile: ""
 validate_expect: {}
 validate_nodes: []
 validate_min_coverage: 100

@@ -23,6 +23,10 @@ argument_specs:
         description: The folder for the results. The default is a new one under C(./clusterproof-runs).
         type: str
         default: ""
+      validate_textfile:
+        description: Also write the Prometheus textfile here, readable by all.
+        type: str
+        default: ""
       validate_expect:
         description:
           - The GPUs that a node should have, as C(type), C(count) and C(driver). Each key is optional.

@@ -1,6 +1,7 @@
 """The files through which Linux and NVIDIA's driver describe a node, for a node that has no such hardware."""
 
 import uuid
+from importlib import resources
 
 from .shape import Shape
 
@@ -11,7 +12,8 @@ def simulate(shape: Shape, node: str) -> dict[str, str]:
     files = {
         "proc/driver/nvidia/version": f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {DRIVER}  Simulated",
         # PBS reads /proc/cpuinfo as well, so there the CPUs are the host's own.
-        **({"usr/local/share/nvidia-smi.xml": _xml(shape, node)} if shape.pbs else _cpus(shape)),
+        **({"usr/local/share/nvidia/all.xml": _xml(shape, node)} if shape.pbs else _cpus(shape)),
+        "usr/local/bin/nvidia-smi": resources.files(__package__).joinpath("nvidia-smi").read_text(),
     }
     for gpu in range(shape.gpus):
         files |= _gpu(shape, node, gpu)
@@ -66,7 +68,10 @@ def _gpu(shape: Shape, node: str, gpu: int) -> dict[str, str]:
         "GPU Excluded": "No",
     }
     pci = {"vendor": "0x10de", "class": "0x030200", "numa_node": socket, "local_cpulist": _socket_cpus(shape, socket)}
+    pci["current_link_width"] = 16
     return {
+        # ECC, persistence, compute mode and MIG, as an H100 prints them.
+        f"usr/local/share/nvidia/{address}": f"0000{address.upper()}, Enabled, Enabled, Default, Disabled",
         f"proc/driver/nvidia/gpus/{address}/information": "\n".join(
             f"{k}: {chr(9) * (2 if k == 'Model' else 1)} {v}" for k, v in information.items()
         ),

@@ -1,0 +1,117 @@
+"""The scripts, keys, files and commands that `drift` watches. Their content stays on the host unless a site asks."""
+
+import glob
+import hashlib
+import os
+import re
+from typing import Dict, Iterable, List
+
+from ..command import Json, run
+from ..slurm import conf
+
+MAX_SHOWN = 64 * 1024
+MAX_MATCHES = 200
+SCRIPTS = (
+    *("prolog", "epilog", "taskprolog", "taskepilog", "srunprolog", "srunepilog", "prologslurmctld"),
+    *("epilogslurmctld", "resvprolog", "resvepilog", "healthcheckprogram", "unkillablestepprogram"),
+)
+_BESIDE_SLURM_CONF = ("job_submit.lua", "cli_filter.lua", "plugstack.conf", "topology.conf")
+
+
+def digest(data: bytes) -> str:
+    return "#" + hashlib.sha256(data).hexdigest()[:12]
+
+
+def slow_digest(data: bytes) -> str:
+    """For what may hold a password: costly to guess at, and too short to confirm a guess among billions."""
+    return "#" + hashlib.pbkdf2_hmac("sha256", data, b"clusterproof", 20_000).hex()[:8]
+
+
+def said(data: bytes) -> bytes:
+    """Text without its comment lines, blank lines and trailing spaces. A CR stays: it stops a script from running."""
+    if b"\0" in data:
+        return data
+    lines = (line.rstrip(b" \t") for line in data.split(b"\n"))
+    return b"\n".join(line for line in lines if not re.match(rb"[ \t]*(#(?!!|@?include)|\r?$)", line))
+
+
+def _describe(kind: str, data: bytes) -> str:
+    if kind == "key":
+        return digest(data)
+    if kind == "script":
+        return digest(said(data))
+    if kind == "settings":
+        lines = conf.parse("", data.decode("utf-8", "replace"))
+        settings = {line.key: line.pairs[0].value if line.pairs else line.text for line in lines}
+        return slow_digest(repr(sorted(settings.items())).encode())
+    text = said(data.replace(b"\r\n", b"\n") if b"\0" not in data and not data.startswith(b"#!") else data)
+    if kind == "shown" and len(text) <= MAX_SHOWN and b"\0" not in text:
+        return conf.without_secrets(text.decode("utf-8", "replace"))
+    return slow_digest(text)
+
+
+def _file(path: str, kind: str) -> Json:
+    try:
+        value = _describe(kind, conf.read_file(path).encode("utf-8", "surrogateescape"))
+        mode = f"mode {os.stat(path).st_mode & 0o7777:03o}"
+    except (FileNotFoundError, NotADirectoryError):
+        return {"value": "missing"}
+    except OSError as error:
+        return {"error": error.strerror}
+    return {"value": value if kind == "key" else f"{mode}\n{value}" if kind == "shown" else f"{value} ({mode})"}
+
+
+def _files(pattern: str, kind: str) -> Dict[str, Json]:
+    if not re.search(r"[*?[]", pattern) and not os.path.isdir(pattern):
+        return {pattern: _file(pattern, kind)}
+    everything = f"{glob.escape(pattern)}/*" if os.path.isdir(pattern) else pattern
+    # glob would take a folder that it may not read for an empty one.
+    folder = os.path.dirname(re.split(r"[*?[]", everything)[0])
+    try:
+        os.listdir(folder)
+    except PermissionError as error:
+        return {pattern: {"error": error.strerror}}
+    except OSError:
+        return {pattern: {"value": "missing"}}
+    paths = sorted(filter(os.path.isfile, glob.glob(everything)))
+    if len(paths) > MAX_MATCHES:
+        return {pattern: {"error": f"it stands for more than {MAX_MATCHES} files"}}
+    return {pattern: {"value": "\n".join(paths) or "missing"}, **{path: _file(path, kind) for path in paths}}
+
+
+def _command(entry: Json) -> Json:
+    done = run(entry["command"], timeout=entry.get("seconds", 20))
+    if done.rc is None:
+        return {"value": "missing"} if "could not start" in done.err else {"error": done.err}
+    text = done.out.strip() + (f"\nexit code {done.rc}" if done.rc else "")
+    hide = entry.get("secret") or len(text) > MAX_SHOWN
+    return {"value": slow_digest(text.encode()) if hide else conf.without_secrets(text.strip())}
+
+
+def passwords(lines: Iterable[conf.Line]) -> Dict[str, str]:
+    """A digest of each setting whose value the snapshot hides."""
+    texts = {line.key: f"{line.key}={line.pairs[0].value}" for line in lines if line.pairs}
+    return {key: slow_digest(text.encode()) for key, text in texts.items() if conf.without_secrets(text) != text}
+
+
+def collect(slurm: conf.Config, pbs_files: List[str], files: List[Json], commands: List[Json]) -> Json:
+    folder = os.path.dirname(slurm.path)
+    own = dict.fromkeys(pbs_files, "hidden")
+    keys = {}
+    if slurm.exists:
+        named = [line.pairs[0].value for line in slurm.lines if line.key in SCRIPTS]
+        own.update((os.path.join(folder, name), "script") for name in (*named, *_BESIDE_SLURM_CONF))
+        own[f"{folder}/slurmdbd.conf"] = "settings"
+        key = f"{folder}/slurm.key" if slurm.value("authtype") == "auth/slurm" else "/etc/munge/munge.key"
+        keys[os.path.basename(key)] = _file(key, "key")
+    return {
+        "files": {path: found for pattern, kind in own.items() for path, found in _files(pattern, kind).items()},
+        "keys": keys,
+        "site_files": [
+            {**entry, "found": _files(entry["path"], "shown" if entry.get("show") else "hidden")} for entry in files
+        ],
+        "commands": [
+            {"name": entry["name"], "peers": entry.get("peers", True), "found": {entry["name"]: _command(entry)}}
+            for entry in commands
+        ],
+    }

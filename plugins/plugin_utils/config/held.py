@@ -1,0 +1,62 @@
+"""The files that a snapshot holds, parsed once for all the hosts that have the same."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from ...module_utils.command import Json
+from ...module_utils.slurm import conf, gres
+from ...module_utils.slurm.gres import Files
+
+
+@dataclass(eq=False)
+class Held:
+    """One file with its Includes. Many hosts share a slurm.conf while each has a gres.conf of its own."""
+
+    config: conf.Config
+    texts: dict[str, str | None]  # each path that was asked for
+
+    @cached_property
+    def nodes(self) -> gres.Nodes:
+        return gres.nodes_in(self.config)
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        return gres.aliases(self.config)
+
+
+@lru_cache(maxsize=256)
+def _seen(path: str, text: str | None) -> list[Held]:
+    """The latest that began with this file. Their Includes may differ."""
+    return []
+
+
+def _held(path: str, texts: dict[str, str]) -> Held:
+    seen = _seen(path, texts.get(path))
+    for one in seen:
+        if all(texts.get(at) == text for at, text in one.texts.items()):
+            return one
+    asked: dict[str, str | None] = {}
+
+    def read(at: str) -> str:
+        asked[at] = texts.get(at)
+        return conf.reader(texts)(at)
+
+    seen[:] = [Held(conf.load(path, read), asked), *seen[:63]]
+    return seen[0]
+
+
+def held_by(snapshot: Json) -> tuple[Held, ...]:
+    """slurm.conf, gres.conf and cgroup.conf, or nothing if they could not be read."""
+    slurm = snapshot.get("slurm")
+    if not slurm or slurm["paths"]["slurm.conf"] not in slurm["files"] or slurm["unreadable"]:
+        return ()
+    return tuple(_held(slurm["paths"][name], slurm["files"]) for name in gres.NAMES)
+
+
+@lru_cache(maxsize=256)
+def together(slurm: Held, listed: Held, cgroup: Held) -> Files:
+    return Files(slurm.config, listed.config, cgroup.config, slurm.nodes)
+
+
+def files_of(snapshot: Json) -> Files | None:
+    return together(*held) if (held := held_by(snapshot)) else None

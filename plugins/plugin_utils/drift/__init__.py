@@ -1,0 +1,1 @@
+"""From snapshots to facts, and from facts to what differs."""

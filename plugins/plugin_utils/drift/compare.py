@@ -1,0 +1,185 @@
+"""Run the comparisons, and let each change be reported once, by the first that sees it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from ...module_utils.command import Json
+from ...module_utils.hostlist import fold
+from ..finding import NODES, Finding, failed, passed, skipped, untested
+from ..judge import folded, waived
+from . import live
+from .baseline import baseline
+from .declared import declared
+from .difference import CLUSTER, Compared, Difference, Outcomes, causes, contrast
+from .fleet import Fleet
+from .peers import peers
+
+
+def read(fleet: Fleet) -> Outcomes:
+    """Every host answered in time, and so did the scheduler.
+
+    What could not be read is never counted as agreeing. What takes root or a way to the GPUs, where the run was given
+    none, is listed as skipped.
+    """
+    yield from fleet.gaps
+    cluster = fleet.cluster
+    if cluster.error or not cluster.name:
+        yield untested(f"the scheduler was not read: {cluster.error or 'no host has Slurm or PBS'}")
+    elif cluster.accounting.error:
+        yield untested(f"accounting was not read: {cluster.accounting.error}")
+    if (others := cluster.nodes.keys() - fleet.hosts.keys()) and not (fleet.header["limited"] or fleet.settings.nodes):
+        how = "add it, or use --via slurm" if cluster.scheduler == "Slurm" else "add it"
+        report = skipped if any(host.node for host in fleet.hosts.values()) else untested
+        yield report(f"the node is not in the inventory; {how}", others)
+    if others := set(fleet.header.get("unsliced", ())):
+        yield skipped("the host is in none of the merged runs", others)
+    yield from _missing_everywhere(fleet)
+    yield Compared("", [name for name, host in fleet.hosts.items() if host.sections])
+
+
+def _missing_everywhere(fleet: Fleet) -> Iterator[Finding]:
+    """A slip in a site's path would otherwise agree on every host, for ever."""
+    for key in sorted(key for key, found in fleet.asked_for.items() if not found):
+        yield failed(f"no host has {key}", evidence=[], fix="Check drift_files and drift_commands.", status="warn")
+
+
+COMPARISONS: dict[str, Callable[[Fleet], Outcomes]] = {
+    "drift.read": read,
+    "drift.declared": declared,
+    "drift.peers": peers,
+    "drift.baseline": baseline,
+    "drift.live": live.live,
+}
+_SOUND = {
+    "drift.read": "the host was read",
+    "drift.declared": "it is as the inventory declares",
+    "drift.peers": "the host agrees with its peers",
+    "drift.baseline": "it is as in the baseline",
+    "drift.live": "the daemons run what is on disk",
+}
+
+
+@dataclass
+class _Report:
+    """A difference that gets a headline, with what else points to it."""
+
+    check: str
+    difference: Difference
+    also: dict[str, list[str]] = field(default_factory=dict)  # lines of evidence, and the hosts of each
+    checks: set[str] = field(default_factory=set)
+
+    def add(self, line: str, host: str) -> None:
+        self.also.setdefault(line, []).append(host)
+
+
+class Comparison:
+    def __init__(self, fleet: Fleet) -> None:
+        self.fleet = fleet
+        self.compared: dict[tuple[str, str], set[str]] = {}  # the hosts, by check and section
+        self.owner: dict[tuple[str, str], _Report] = {}  # by key and host
+        self._reports: dict[tuple[str, ...], _Report] = {}
+        self._faulted: dict[str, set[str]] = {}
+        others, splits = [], []
+        for check, compare in (("drift.live", live.caches), *COMPARISONS.items()):
+            for one in compare(fleet):
+                if isinstance(one, Compared):
+                    self.compared.setdefault((check, one.section), set()).update(one.hosts)
+                elif isinstance(one, Finding):
+                    others.append(one.of(check))
+                elif one.sides and not fleet.ignores(one.key):
+                    splits.append(one)
+                elif not fleet.ignores(one.key):
+                    self._claim(check, one)
+        for split in splits:
+            self._settle(split)
+        found = waived([*self._headlines(), *others], fleet.settings.waivers, fleet.header["started"][:10])
+        self.findings = folded([*found, *self._passes(others)])
+
+    def _claim(self, check: str, one: Difference) -> None:
+        self._faulted.setdefault(check, set()).update(one.hosts)
+        # Where all the others are known to be wrong, the few that differ from them are not.
+        if one.against and all((one.key, host) in self.owner for host in one.against):
+            self._faulted[check].difference_update(one.hosts)
+            return
+        for host in one.hosts:
+            if report := self.owner.get((one.key, host)):
+                report.add(f"also, {one.source} {contrast(one.value, one.expected)[1]}", host)
+                report.checks.add(check)
+                continue
+            key = (check, one.key, one.value, one.expected, one.where, one.source)
+            if key not in self._reports:
+                self._reports[key] = _Report(check, replace(one, hosts=[]))
+            self._reports[key].difference.hosts.append(host)
+            self.owner[one.key, host] = self._reports[key]
+
+    def _settle(self, split: Difference) -> None:
+        """Another comparison, or a waiver, may tell which side is the odd one."""
+        excused = self.fleet.waived_for(split.key)
+        open_sides = [
+            value
+            for value, hosts in split.sides.items()
+            if any((split.key, host) not in self.owner and host not in excused for host in hosts)
+        ]
+        if len(open_sides) > 1:
+            report = self._reports[("split", split.key, repr(split.sides))] = _Report("drift.peers", split)
+            for host in (host for hosts in split.sides.values() for host in hosts):
+                self.owner.setdefault((split.key, host), report)
+                self._faulted.setdefault("drift.peers", set()).add(host)
+        elif open_sides:
+            sound = split.sides[open_sides[0]]
+            source = f"{fold(sound)} {'has' if len(sound) == 1 else 'have'}"
+            for value, hosts in (side for side in split.sides.items() if side[1] is not sound):
+                odd = replace(split, hosts=hosts, value=value, expected=open_sides[0], source=source, sides={})
+                self._claim("drift.peers", odd)
+
+    def _cause(self, one: Difference, host: str) -> _Report | None:
+        found = next((self.owner[key, host] for key in causes(one) if (key, host) in self.owner), None)
+        return found and (self._cause(found.difference, host) or found)
+
+    def _headlines(self) -> Iterator[Finding]:
+        own: list[tuple[_Report, list[str]]] = []
+        for report in self._reports.values():
+            one, left = report.difference, []
+            for host in one.hosts or [host for hosts in one.sides.values() for host in hosts]:
+                if cause := self._cause(one, host):
+                    cause.add(f"and so {_summary(one)}", host)
+                else:
+                    left.append(host)
+            own.append((report, left))
+        return (_finding(report, hosts) for report, hosts in own if hosts)
+
+    def _passes(self, others: list[Finding]) -> Iterator[Finding]:
+        unsure = {node for finding in others if finding.status == "error" for node in finding.nodes}
+        for check, summary in _SOUND.items():
+            hosts = {host for (own, _), some in self.compared.items() if own == check for host in some}
+            if sound := hosts - self._faulted.get(check, set()) - unsure:
+                yield passed(summary, sound - {CLUSTER}).of(check)
+
+
+def _summary(one: Difference) -> str:
+    if not one.sides:
+        return one.headline
+    values = list(one.sides)
+    shown = [
+        f"{fold(one.sides[value])} {'has' if len(one.sides[value]) == 1 else 'have'} "
+        + contrast(value, values[position - 1])[0]
+        for position, value in enumerate(values[:4])
+    ]
+    more = f", and there are {len(values) - 4:,} more values" if values[4:] else ""
+    return f"{one.key} is split, with no majority: {'; '.join(shown)}{more}"
+
+
+def _finding(report: _Report, hosts: list[str]) -> Finding:
+    one = report.difference
+    nodes = [] if one.sides else [host for host in hosts if host != CLUSTER]
+    evidence = [one.where] * bool(one.where)
+    evidence += [
+        line if one.sides or set(some) >= set(hosts) else f"{fold(some)}: {line}" for line, some in report.also.items()
+    ]
+    data: Json = {"key": one.key, "comparisons": sorted({report.check, *report.checks})}
+    if one.sides:
+        data["sides"] = [{"value": value, "nodes": some} for value, some in one.sides.items()]
+    else:
+        data |= {"value": one.value, "expected": one.expected, "source": one.source}
+    fix = one.fix if nodes else one.fix.replace(f" on {NODES}", "")
+    return replace(failed(_summary(one), nodes, evidence=evidence, fix=fix), check=report.check, data=data)

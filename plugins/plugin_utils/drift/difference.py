@@ -1,0 +1,116 @@
+"""One fact that is not what it should be, and the line that says so."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..config.meaning import Meaning
+from ..finding import Finding
+from .facts import PARTIAL
+
+CLUSTER = ""  # stands for a host where a fact belongs to the scheduler as a whole
+UNSET = "unset"
+_LONG = 100
+
+
+@dataclass
+class Difference:
+    section: str
+    name: str
+    hosts: list[str]
+    value: str
+    expected: str
+    source: str  # who has the expected value, as the start of a clause: "the baseline has"
+    fix: str
+    where: str = ""
+    against: Sequence[str] = ()  # the hosts that have the expected value
+    sides: dict[str, list[str]] = field(default_factory=dict)  # the hosts by value, where neither is to blame
+
+    @property
+    def key(self) -> str:
+        return f"{self.section}:{self.name}"
+
+    @property
+    def headline(self) -> str:
+        own, other = contrast(self.value, self.expected)
+        if not self.section.endswith(".conf"):
+            return f"{self.key}={own}; {self.source} {other}"
+        place = f"at {os.path.basename(self.where)}" if self.where else f"in {self.section}"
+        return f"{self.name}={own} {place}; {self.source} {other}"
+
+
+class Compared(NamedTuple):
+    """What a comparison looked at. Only that can pass, or be resolved."""
+
+    section: str
+    hosts: Sequence[str]
+
+
+Outcomes = Iterator[Difference | Compared | Finding]
+
+
+def _parts(text: str, separator: str) -> list[str]:
+    return text.split("\n") if separator == "\n" else re.split(r",(?![^\[]*\])", text)
+
+
+def contrast(value: str, other: str) -> tuple[str, str]:
+    """Of values that are long, only the lines or items that differ."""
+    separator = "\n" if "\n" in value + other else ","
+    if separator == "," and max(len(value), len(other)) <= _LONG:
+        return value, other
+
+    def only_in(text: str, rest: str) -> str:
+        known = set(_parts(rest, separator))
+        own = [part for part in _parts(text, separator) if part not in known]
+        shown = (" and " if separator == "\n" else ",").join(own)
+        return shown if len(shown) <= 2 * _LONG else f"{shown[: 2 * _LONG]}..."
+
+    ours, theirs = only_in(value, other), only_in(other, value)
+    if not ours and not theirs:
+        return "the same items", "them in another order"
+    nothing = "no such line" if separator == "\n" else "no such item"
+    return ours or f"({nothing})", theirs or nothing
+
+
+def place(facts: Meaning, name: str, other: str) -> str:
+    """The file and line of the first part of the value that the other lacks."""
+    known = set(other.split("\n"))
+    line = next((line for line in facts.values.get(name, "").split("\n") if line not in known), "")
+    return facts.where.get(f"{name}\n{line}") or facts.where.get(name, "")
+
+
+def between(section: str, have: Meaning, want: Meaning, hosts: list[str], source: str, fix: str) -> list[Difference]:
+    if have.values == want.values:
+        return []
+    names = [name for name in {**have.values, **want.values} if have.values.get(name) != want.values.get(name)]
+    return [
+        Difference(
+            section, name, hosts, have.values.get(name, UNSET), expected, source, fix, place(have, name, expected)
+        )
+        for name in names
+        if section not in PARTIAL or (name in have.values and name in want.values)
+        for expected in [want.values.get(name, UNSET)]
+    ]
+
+
+def causes(one: Difference) -> list[str]:
+    """The keys whose difference on the same host would explain this one."""
+    section, name = one.section, one.name
+    whole = [f"{section}:{part}" for part in ("file", "unreadable", "ClusterName") if section.endswith(".conf")]
+    absent = UNSET in (one.value, one.expected)
+    if section == "slurm.conf" and re.fullmatch(r"Node\..*|Partition\..*\.Nodes", name):
+        whole.append("slurm.conf:NodeName")
+    if section == "slurm.conf" and name.startswith("Partition.") and absent:
+        whole.append("slurm.conf:PartitionName")
+    if section == "gres.conf":
+        whole += ["gpu:count"] * (name == "gpu.File") + [f"gres.conf:{own}.File" for own in ("gpu", name.split(".")[0])]
+        whole += [f"gres.conf:{name.split('.')[0]}.Count"] * (absent or name.endswith(".Shares"))
+    if section == "card":
+        whole += ["gpu:count"] * (absent or name == "order") + ["gpu:model"] * (name != "order")
+    if one.key in ("gpu:vbios", "gpu:mig_instances", "gpu:mig_profiles"):
+        whole += ["gpu:model"] if name == "vbios" else ["gpu:mig_mode", "gpu:mig_instances"]
+    if section in ("accounting", "pbs", "hook") and absent:
+        whole += [f"{section}:{name.partition(' in account ')[0]}", f"{section}:{name.partition(': ')[0]}"]
+    return [key for key in whole if key != one.key]

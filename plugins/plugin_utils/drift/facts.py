@@ -1,0 +1,152 @@
+"""What one snapshot says, as sections of named values. A fact's key is SECTION:NAME."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+
+from ...module_utils.command import Json
+from ...module_utils.hostlist import expand_ids
+from ...module_utils.node import hardware
+from ...module_utils.node.hardware import Gpu
+from ..config import keys, meaning
+from ..config.held import Held, together
+from ..config.meaning import Meaning
+from ..finding import NODES, Finding, skipped, some, untested
+
+# Who is expected to agree: every host, or the nodes of a class. Other sections are a host's own.
+FLEET = ("slurm.conf", "key", "scheduler")
+CLASS = ("gres.conf", "cgroup.conf", "gpu", "system", "file", "command", "vnode")
+# In these a name that is absent was not seen. In all others it is not set.
+PARTIAL = ("key", "scheduler", "gpu", "system", "file", "command", "own-file", "own-command")
+
+Facts = Iterator[tuple[str, Meaning] | Finding]
+
+
+@lru_cache(maxsize=256)
+def slurm_conf(held: Held, passwords: tuple[tuple[str, str], ...] = ()) -> Meaning:
+    found = meaning.of_slurm(held.config)
+    for key, digest in passwords:
+        found.values[keys.SLURM[key].name if key in keys.SLURM else key] = f"(hidden) {digest}"
+    return found
+
+
+@lru_cache(maxsize=256)
+def cgroup_conf(held: Held) -> Meaning:
+    return meaning.of_cgroup(held.config)
+
+
+_RESOLVED: dict[tuple[object, ...], Meaning] = {}
+
+
+def gres_conf(held: tuple[Held, ...], node: str) -> Meaning:
+    files = together(*held)
+    key = (held[:2], id(files.nodes.get(node)), *map(id, files.lines(node)))
+    if key not in _RESOLVED:
+        if len(_RESOLVED) > 256:
+            _RESOLVED.clear()
+        _RESOLVED[key] = meaning.of_gres(files, node)
+    return _RESOLVED[key]
+
+
+def of_slurm(snapshot: Json, held: tuple[Held, ...], node: str) -> Facts:
+    slurm = snapshot["slurm"]
+    if slurm["version"]:
+        yield "scheduler", Meaning({"version": slurm["version"]})
+    if slurm["unreadable"]:
+        evidence = [f"{path}: {error}" for path, error in slurm["unreadable"].items()]
+        yield untested("Slurm's files cannot be read", evidence=evidence, fix="Add --become.")
+    elif held:
+        yield "slurm.conf", slurm_conf(held[0], tuple(slurm.get("passwords", {}).items()))
+        if node:
+            yield "gres.conf", gres_conf(held, node)
+            yield "cgroup.conf", cgroup_conf(held[2])
+    elif node and not snapshot["pbs"]:
+        yield untested("slurm.conf was not found on the node", fix="Set SLURM_CONF in the play's environment.")
+
+
+def _on_all(values: dict[str, str]) -> str:
+    """What most cards have, and which do not. A card that is lost leaves it as it was."""
+    if len(set(values.values())) < 2:
+        return next(iter(values.values()), "")
+    counts = Counter(sorted(values.values()))
+    usual = counts.most_common(1)[0][0]
+    odd = (f"{value or 'none'} on {at}" for at, value in sorted(values.items()) if value != usual)
+    return f"{', '.join(odd)}, else {usual or 'none'}"
+
+
+@lru_cache(maxsize=64)
+def _topology(cores: tuple[tuple[str, int], ...]) -> str:
+    threads = sum(len(expand_ids(siblings)) for siblings, _ in cores)
+    counts = len({package for _, package in cores}), len(cores), threads
+    return ", ".join(map(some, counts, ("socket", "core", "thread"))) if cores else ""
+
+
+def of_system(snapshot: Json) -> Facts:
+    found, system = snapshot["hardware"], Meaning()
+    system.add("kernel", snapshot["system"].get("kernel", ""))
+    system.add("cpus", _topology(tuple(found["cores"].items())))
+    system.add("numa_nodes", str(len(found["numa"])) if found["numa"] else "")
+    yield "system", system
+    if version := snapshot["pbs"].get("version"):
+        yield "scheduler", Meaning({"version": version})
+
+
+def of_gpus(snapshot: Json, gpus: list[Gpu], numbered: bool) -> Facts:
+    """`numbered` says that a file ties GPUs to their minor numbers, so that those must not move."""
+    found, cards = snapshot["hardware"], {gpu.address: gpu for gpu in gpus}
+    gpu, own = Meaning({"count": str(len(cards))}), Meaning({at: card.uuid for at, card in cards.items() if card.uuid})
+    if cards:
+        present = [one for one in gpus if (found["devices"].get(one.device) or {}).get("device")]
+        gpu.add("driver", hardware.driver_version(found))
+        gpu.add("model", _on_all({at: card.model for at, card in cards.items()}))
+        gpu.add("vbios", _on_all({at: card.vbios for at, card in cards.items()}))
+        gpu.add("pcie_width", _on_all({at: hardware.attribute(found, at, "current_link_width") for at in cards}))
+        gpu.add("missing_devices", ",".join(one.device for one in gpus if one not in present) or "none")
+        gpu.add("mig_instances", str(sum(one.mig for one in gpus)))
+        own.add("order", " ".join(cards) if numbered else "")
+    if any(card.vendor == "nvidia" for card in gpus):
+        yield from _modes(snapshot, gpu, list(cards))
+    yield from (("gpu", gpu), ("card", own))
+
+
+def _modes(snapshot: Json, gpu: Meaning, addresses: list[str]) -> Iterator[Finding]:
+    listed, modes = snapshot["hardware"]["nvidia_smi"], snapshot["hardware"].get("modes")
+    unseen = "ECC, persistence, compute mode and MIG profiles were not seen"
+    if error := (modes or listed or {}).get("error"):
+        yield untested(f"{unseen}: nvidia-smi fails", evidence=[error], fix=f"Read `dmesg` on {NODES}.")
+    elif not modes:
+        why = "Slurm opens no GPU to a command outside a job" if snapshot.get("via") else "there is no nvidia-smi"
+        yield skipped(f"{unseen}: {why}")
+    else:
+        # nvidia-smi writes the PCI domain with eight digits.
+        rows = {row[0][-12:].lower(): row[1:] for row in (line.split(", ") for line in modes["out"].splitlines())}
+        rows = {at: rows[at] for at in addresses if len(rows.get(at, ())) == len(hardware.MODES)}
+        for column, name in enumerate(hardware.MODES):
+            gpu.add(name, _on_all({at: row[column] for at, row in rows.items()}))
+        profiles = Counter(re.findall(r"(?m)^\s+MIG (\S+)", listed["out"]))
+        gpu.add("mig_profiles", ", ".join(f"{n} x {name}" for name, n in sorted(profiles.items())) or "none")
+        if len(rows) < len(addresses):
+            summary = "nvidia-smi leaves out a card that the driver lists"
+            yield untested(summary, evidence=sorted(set(addresses) - rows.keys()), fix=f"Read `dmesg` on {NODES}.")
+
+
+def of_watched(snapshot: Json) -> Facts:
+    watched = snapshot["watched"]
+    entries = [("file", watched["files"], False), ("key", watched["keys"], False)]
+    for kind, own in (("file", watched["site_files"]), ("command", watched["commands"])):
+        entries += [(kind if one.get("peers", True) else f"own-{kind}", one["found"], True) for one in own]
+    sections: dict[str, Meaning] = {}
+    for section, found, asked_for in entries:
+        for name, one in found.items():
+            if "value" in one:
+                # A host that runs no daemon need not have the key.
+                if section != "key" or one["value"] != "missing" or snapshot["slurm"]["daemons"]:
+                    sections.setdefault(section, Meaning()).add(name, one["value"] or "(empty)")
+            elif one["error"] != "Permission denied":
+                yield untested(f"{section}:{name} was not seen: {one['error']}")
+            elif asked_for:
+                yield untested(f"only root can read {name}", fix="Add --become.")
+            else:
+                yield skipped(f"only root can read {name}; add --become")
+    yield from sections.items()

@@ -1,0 +1,43 @@
+"""Read the nodes through Slurm instead of ssh."""
+
+from ...module_utils.command import ClusterError, Json
+from ...module_utils.hostlist import fold
+from ...module_utils.node import probe
+from ..convert import UsageError
+from ..model.cluster import Cluster
+from ..store import Store, snapshot_name
+from ..submit_host import Call
+
+_SILENT = {"NOT_RESPONDING", "POWERED_DOWN", "POWERING_UP", "FUTURE"}
+
+
+def collect(store: Store, call: Call, watch: Json, declared: Json) -> None:
+    """A node's snapshot is saved under the name of its host in the play, whose own task then has nothing to fetch."""
+    header, cluster = store.read("run"), Cluster(store.read("cluster"))
+    settings = header["settings"]
+    in_play = {node: host for host in header["hosts"] if (node := cluster.node_on(host, {}))}
+    if unknown := set(settings["nodes"]) - cluster.nodes.keys():
+        raise UsageError(f"drift_nodes names {fold(unknown)}, which cluster {cluster.name} does not have.")
+    nodes = settings["nodes"] or list(in_play if header["limited"] and in_play else cluster.nodes)
+    store.write("drift-nodes", {"nodes": [node for node in nodes if node not in in_play]})
+    missing = {node: " ".join(sorted(cluster.nodes[node].states)) for node in nodes}
+    asked = [node for node in nodes if not cluster.nodes[node].states & _SILENT]
+    request = {"nodes": fold(asked), "count": len(asked), "options": {"watch": watch}, "seconds": settings["timeout"]}
+    try:
+        answer = call("fan_out", request) if asked else {"output": "", "error": ""}
+    except ClusterError as error:
+        raise UsageError(f"Cannot read the nodes through Slurm: {error}.") from error
+    for task in probe.each_decoded(answer["output"]):
+        if missing.pop(node := str(task["node"]), None) is not None:
+            snapshot = {**task["snapshot"], "node": node, "via": "slurm", **declared}
+            store.write(snapshot_name(in_play.get(node, node)), snapshot)
+    for node, state in missing.items():
+        detail = f"Slurm has it as {state}" + (
+            "" if cluster.nodes[node].states & _SILENT else f"; {answer['error'][-200:]}"
+        )
+        failure = {
+            "error": "the node did not answer through Slurm",
+            "detail": detail,
+            "fix": "See whether slurmd runs.",
+        }
+        store.write(snapshot_name(in_play.get(node, node)), {**failure, "node": node, "via": "slurm"})

@@ -1,0 +1,138 @@
+"""The files against the daemons that are running."""
+
+from dataclasses import replace
+
+from ...module_utils.command import Json
+from ...module_utils.slurm import gres
+from ..config.held import together
+from ..config.meaning import Meaning
+from ..finding import NODES, skipped
+from ..model import running
+from ..model.pbs import PbsCluster
+from ..versions import RELOAD_RESTARTS, version_of
+from . import facts
+from .baseline import State, packed, unpacked
+from .difference import Compared, Difference, Outcomes, between, place
+from .fleet import Fleet, Host
+
+
+def live(fleet: Fleet) -> Outcomes:
+    """The daemons run what is on disk.
+
+    The controller has the settings of its slurm.conf, each daemon is the version that is installed, a configless node's
+    cache is the controller's files, and a mom holds the server's hooks. slurmd does not tell what it loaded, so its
+    files are compared with what an earlier run saw while the same slurmd was running.
+    """
+    if isinstance(fleet.cluster, PbsCluster):
+        yield from _hooks(fleet, fleet.cluster)
+    elif fleet.cluster.name:
+        yield from _controller(fleet)
+        yield from _slurmds(fleet)
+    yield from _versions(fleet)
+
+
+def _controller(fleet: Fleet) -> Outcomes:
+    host = fleet.controller
+    if not host or not host.held:
+        yield skipped("the controller's host was not read, so its files were not compared with the daemons")
+        return
+    written = host.sections["slurm.conf"]
+    yield Compared("slurm.conf", [host.name])
+    for name, (value, shown) in running.differences(written, together(*host.held), fleet.cluster).items():
+        fix, where = running.reload(fleet.cluster), place(written, name, "")
+        yield Difference("slurm.conf", name, [host.name], value, shown, "the running daemon has", fix, where)
+
+
+def caches(fleet: Fleet) -> Outcomes:
+    """Apart from `live`, because a stale cache is the cause of whatever else differs in those files."""
+    source = fleet.controller
+    if not source or not source.held or not fleet.cluster.name:
+        return
+    # Until the controller reads its own file, the caches are right to lag.
+    unloaded = running.differences(source.sections["slurm.conf"], together(*source.held), fleet.cluster)
+    pairs: dict[tuple[str, Meaning, Meaning], list[str]] = {}
+    for host in (host for host in fleet.hosts.values() if host.configless and "gres.conf" in host.sections):
+        served = (
+            source.sections["slurm.conf"],
+            facts.gres_conf(source.held, host.name),
+            facts.cgroup_conf(source.held[2]),
+        )
+        for section, want in zip(gres.NAMES, served, strict=True):
+            pairs.setdefault((section, host.sections[section], want), []).append(host.name)
+    fix = f"Run scontrol reconfigure. If the cache on {NODES} stays stale, restart slurmd there."
+    for (section, have, want), hosts in pairs.items():
+        yield Compared(section, hosts)
+        for one in between(
+            section, have, want, hosts, "that configless cache is stale: the controller's file has", fix
+        ):
+            if section != "slurm.conf" or one.name not in unloaded:
+                yield one
+
+
+def _started(host: Host) -> int:
+    at = host.node.record.get("SlurmdStartTime", "") if host.node else ""
+    return int(at) if at.isdigit() else 0
+
+
+def _loaded(fleet: Fleet) -> State:
+    """What each slurmd read, where that is known: from an earlier run, or from a file that is older than it."""
+    remembered = unpacked(fleet.earlier.get("loaded", {}))
+    # Older versions reload the other files without a new start time.
+    sections = gres.NAMES if fleet.cluster.version >= RELOAD_RESTARTS else ("gres.conf",)
+    state: State = {}
+    for host in (host for host in fleet.hosts.values() if _started(host) and "gres.conf" in host.sections):
+        same = fleet.earlier.get("started", {}).get(host.name) == _started(host)
+        # The process's own time is finer, but a clock that was set since has moved it.
+        at = host.slurmd_started if abs(host.slurmd_started - _started(host)) < 2 else _started(host)
+        older = {name: host.sections[name] for name in sections if host.modified[name] <= at or host.configless}
+        state[host.name] = older | (remembered.get(host.name, {}) if same else {})
+    return state
+
+
+def to_remember(fleet: Fleet) -> Json:
+    loaded = _loaded(fleet)
+    started = {name: _started(fleet.hosts[name]) for name in loaded}
+    kept = {name: own for name, own in unpacked(fleet.earlier.get("loaded", {})).items() if not fleet.gone(name)}
+    return {"loaded": packed(kept | loaded), "started": fleet.earlier.get("started", {}) | started}
+
+
+def _slurmds(fleet: Fleet) -> Outcomes:
+    pairs: dict[tuple[str, Meaning, Meaning], list[str]] = {}
+    unknown: dict[str, list[str]] = {}
+    for name, loaded in _loaded(fleet).items():
+        host = fleet.hosts[name]
+        for section, want in loaded.items():
+            pairs.setdefault((section, host.sections[section], want), []).append(name)
+        watched = gres.NAMES if fleet.cluster.version >= RELOAD_RESTARTS else ("gres.conf",)
+        unknown.setdefault(", ".join(section for section in watched if section not in loaded), []).append(name)
+    for (section, have, want), hosts in pairs.items():
+        yield Compared(section, hosts)
+        yield from between(section, have, want, hosts, "the running daemon has", running.reload(fleet.cluster))
+    for files, hosts in unknown.items():
+        if files:
+            yield skipped(f"{files} was written after slurmd started, and no earlier run saw what slurmd read", hosts)
+
+
+def _versions(fleet: Fleet) -> Outcomes:
+    for host in (host for host in fleet.hosts.values() if "scheduler" in host.sections):
+        own = host.node.record.get("Version", "") if host.node else ""
+        started = own or (fleet.cluster.release if host is fleet.controller else "")
+        installed = host.sections["scheduler"].values["version"]
+        if started:
+            yield Compared("scheduler", [host.name])
+        if started and version_of(started) != version_of(installed):
+            fix = f"Restart the daemons on {NODES}."
+            yield Difference("scheduler", "version", [host.name], installed, started, "the running daemon is", fix)
+
+
+def _hooks(fleet: Fleet, cluster: PbsCluster) -> Outcomes:
+    moms = [host for host in fleet.hosts.values() if host.node and host.sections]
+    if unread := [host.name for host in moms if cluster.denied or host.hooks is None]:
+        yield skipped("only root can read hooks; add --become, with the server's host in the play", unread)
+    want = Meaning({file: f"#{digest[:12]}" for file, digest in cluster.mom_hooks.items()})
+    for host in (host for host in moms if host.name not in unread):
+        have = Meaning({file: f"#{digest[:12]}" for file, digest in (host.hooks or {}).items() if file in want.values})
+        fix = f"Import the hook again, or restart the mom on {NODES}."
+        yield Compared("mom_priv/hooks", [host.name])
+        for one in between("mom_priv/hooks", have, want, [host.name], "the server has", fix):
+            yield replace(one, value="missing") if one.name not in have.values else one

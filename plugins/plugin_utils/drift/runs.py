@@ -1,0 +1,171 @@
+"""The folders of drift runs: begin one, find the last, merge slices, judge, and prune."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from ...module_utils.command import ClusterError, Json
+from ...module_utils.hostlist import fold
+from ..convert import UsageError
+from ..finding import some
+from ..judge import share, verdict
+from ..report import document
+from ..store import Store, default_folder, snapshot_name
+from . import baseline, live
+from .classes import classes
+from .compare import Comparison
+from .fleet import GIVEN, Fleet
+from .memory import Memory
+from .settings import Settings
+
+_OWN_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
+
+
+def begin(settings: Settings, play: Json, declared: Json) -> Store:
+    path = Path(settings.baseline).expanduser()
+    saved = baseline.read(path) if settings.baseline and (path.exists() or not settings.accept) else {}
+    folder = Path(settings.out) if settings.out else default_folder(settings.runs)
+    store = Store.begin(folder, {"kind": "drift", "time": time.time(), "settings": asdict(settings), **play})
+    store.write("drift-declared", declared)
+    store.write("drift-baseline", saved)
+    return store
+
+
+def _hosts(store: Store) -> list[str]:
+    return [*store.read("run")["hosts"], *store.read("drift-nodes").get("nodes", ())]
+
+
+def load(store: Store) -> Fleet:
+    given = {name: store.read(f"drift-{name}") for name in GIVEN}
+    given["baseline"].pop("format", None)
+    return Fleet(store.read("run"), store.each_snapshot(_hosts(store)), store.read("cluster"), **given)
+
+
+def finish(store: Store, say: Callable[[str], None], accept_into: Path | None = None) -> Json:
+    """The first judgement of a run, which also does what its settings ask."""
+    fleet = load(store)
+    settings, name = fleet.settings, fleet.cluster.name
+    _same_cluster(fleet, fleet.baseline, settings.baseline)
+    if not store.path("drift-earlier").exists():
+        fleet.earlier = _last(store, fleet)
+        store.write("drift-earlier", fleet.earlier)
+    if accept_into or settings.accept:
+        say(accept(store, fleet, accept_into or Path(settings.baseline).expanduser()))
+    report, memory = judged(fleet)
+    store.write(
+        "drift-memory", {"time": fleet.header["time"], "cluster": name or fleet.earlier.get("cluster", ""), **memory}
+    )
+    if not settings.out:
+        prune(store.folder.parent, settings.keep)
+    return report
+
+
+def _same_cluster(fleet: Fleet, saved: Json, path: object) -> None:
+    if (name := fleet.cluster.name) and saved.get("cluster", name) != name:
+        raise UsageError(f"{path} is the baseline of cluster {saved['cluster']}, and this is {name}.")
+
+
+def accept(store: Store, fleet: Fleet, path: Path) -> str:
+    if not fleet.cluster.name:
+        raise ClusterError(f"Nothing was accepted: {fleet.cluster.error or 'no host has Slurm or PBS'}.")
+    old = baseline.read(path) if path.exists() else {}
+    _same_cluster(fleet, old, path)
+    fleet.baseline = baseline.accepted(fleet, old)
+    if fleet.baseline != old:
+        baseline.write(path, fleet.baseline)
+    store.write("drift-baseline", fleet.baseline)
+    read = sum(bool(host.sections) for host in fleet.hosts.values())
+    return (
+        f"{path} {'already holds' if fleet.baseline == old else 'now holds'} the present state of {some(read, 'host')}."
+    )
+
+
+def judged(fleet: Fleet) -> tuple[Json, Json]:
+    """The report, and what the next run needs of this one."""
+    memory = Memory(Comparison(fleet))
+    findings, cluster = memory.findings, fleet.cluster
+    untested = {node for finding in findings if finding.status == "error" for node in finding.nodes}
+    coverage = share(untested | fleet.hosts.keys(), untested, fleet.settings.min_coverage)
+    proving = [finding for finding in findings if (finding.check, finding.status) != ("drift.read", "pass")]
+    report = {
+        "verdict": verdict(proving, coverage["percent"] >= coverage["minimum"]),
+        "run": {
+            **document.about(fleet.header, cluster),
+            "kind": "drift",
+            "nodes": fold(fleet.hosts),
+            "simulated": fold(fleet.simulated),
+            "baseline": fleet.settings.baseline,
+            "classes": [fold(host.name for host in hosts) for hosts in classes(fleet) if hosts[0].node],
+        },
+        "coverage": coverage,
+        "findings": [document.entry(finding) for finding in findings],
+        "resolved": memory.resolved,
+    }
+    return report, {"open": memory.open, **live.to_remember(fleet)}
+
+
+def _own_runs(parent: Path) -> Iterator[Store]:
+    """Newest first. Another user's folder must not be able to silence a finding."""
+    found = []
+    with suppress(OSError):
+        for folder in parent.iterdir():
+            with suppress(OSError):
+                memory = Store(folder).path("drift-memory").stat()
+                found += [(memory.st_mtime_ns, folder)] * (memory.st_uid == os.geteuid() and not folder.is_symlink())
+    return (Store(folder) for _, folder in sorted(found, reverse=True))
+
+
+def _last(store: Store, fleet: Fleet) -> Json:
+    """The memory of the latest run on this cluster, in this folder or beside it."""
+    before: float = fleet.header.get("first_slice") or fleet.header["time"]
+    for other in _own_runs(store.folder.parent):
+        with suppress(UsageError):
+            memory = other.read("drift-memory")
+            if memory.get("time", before) < before and fleet.cluster.name in ("", memory["cluster"]):
+                return memory
+    return {}
+
+
+def prune(parent: Path, keep: int) -> None:
+    """Only drift runs in folders that were named by the product. A validation is a record, and stays."""
+    own = []
+    for folder in (
+        folder for folder in parent.iterdir() if _OWN_NAME.fullmatch(folder.name) and not folder.is_symlink()
+    ):
+        with suppress(UsageError):
+            header = Store(folder).read("run")
+            if header.get("kind") == "drift" and not header["settings"]["out"]:
+                own.append((header["time"], folder))
+    for _, folder in sorted(own, reverse=True)[keep:]:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def merge(slices: list[Store], folder: Path, named: bool) -> Store:
+    """One run of all the slices' hosts. Of a host that several read, the latest snapshot with no error counts."""
+    slices = sorted(slices, key=lambda one: float(one.read("run")["time"]))
+    headers = [one.read("run") for one in slices]
+    read_by: dict[str, list[Store]] = {}
+    for one in slices:
+        for host in _hosts(one):
+            read_by.setdefault(host, []).insert(0, one)
+    inventory = list(dict.fromkeys(host for header in headers for host in header["inventory"]))
+    unsliced = [host for host in inventory if host not in read_by]
+    header = {key: value for key, value in headers[-1].items() if key not in ("id", "started")}
+    header |= {"hosts": list(read_by), "inventory": inventory, "limited": bool(unsliced), "unsliced": unsliced}
+    header |= {"time": time.time(), "first_slice": headers[0]["time"]}
+    header["settings"] |= {"out": str(folder) * named, "accept": False, "nodes": []}
+    merged = Store.begin(folder, header)
+    for host, stores in read_by.items():
+        name = snapshot_name(host)
+        sound = (one for one in stores if len(stores) > 1 and "error" not in one.snapshots([host])[host])
+        merged.copy(name, next(sound, stores[0]))
+    merged.copy("cluster", next((one for one in reversed(slices) if "user" in one.read("cluster")), slices[-1]))
+    for name in ("drift-baseline", "drift-declared"):
+        merged.copy(name, slices[-1])
+    merged.end()
+    return merged

@@ -1,0 +1,74 @@
+"""From run folders of either kind to their reports."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ..module_utils import rewrite
+from ..module_utils.command import ClusterError, Json
+from . import validation
+from .convert import UsageError
+from .drift import runs
+from .finding import untested
+from .report import document, forms
+from .store import Store, default_folder
+
+
+def finish(store: Store, say: Callable[[str], None]) -> Json:
+    """A report that cannot be saved is still returned, and says so."""
+    header = store.read("run")
+    store.end()
+    report = runs.finish(store, say) if header.get("kind") == "drift" else document.build([validation.load(store)])
+    problems = ["the disk for the results filled up during the run"] * store.filled_up
+    try:
+        publish(store, _with(report, problems))
+        if path := header["settings"].get("textfile"):
+            rewrite.replace(str(Path(path).expanduser()), forms.prometheus(_with(report, problems)))
+    except ClusterError as error:
+        problems.append(str(error))
+    except OSError as error:
+        problems.append(f"cannot write the textfile {path}: {error.strerror}")
+        publish(store, _with(report, problems))
+    return _with(report, problems)
+
+
+def _with(report: Json, problems: list[str]) -> Json:
+    if not problems:
+        return report
+    fix = "Make room or choose another place, and run again."
+    found = [document.entry(untested(problem, fix=fix).of("run.results")) for problem in problems]
+    verdict = "fail" if report["verdict"] == "fail" else "incomplete"
+    return {**report, "verdict": verdict, "findings": found + report["findings"]}
+
+
+def publish(store: Store, report: Json) -> None:
+    for ending, render in forms.FORMS.values():
+        store.put(f"report.{ending}", render(report))
+
+
+def again(folders: list[Path], out: Path | None, accept: Path | None, say: Callable[[str], None]) -> tuple[Json, Store]:
+    """Judge one saved run in place, or several as one in a new folder."""
+    stores = [Store(folder) for folder in dict.fromkeys(folder.resolve() for folder in folders)]
+    for store in (store for store in stores if not store.read("run")):
+        raise UsageError(f"{store.folder} does not hold a run.")
+    kinds = {store.read("run").get("kind", "validate") for store in stores}
+    clusters = {validation.cluster_of(store) for store in stores} - {""} if stores[1:] else set()
+    if len(kinds) > 1 or len(clusters) > 1:
+        what = (
+            f"runs of {' and '.join(sorted(kinds))}" if len(kinds) > 1 else f"clusters {' and '.join(sorted(clusters))}"
+        )
+        raise UsageError(f"These cannot be merged: they are {what}.")
+    if accept and kinds != {"drift"}:
+        raise UsageError("Only a drift run can be accepted as a baseline.")
+    if out and stores[1:] and out.resolve() in (store.folder for store in stores):
+        raise UsageError(f"{out} is one of the runs to merge. Name another folder for the result.")
+    in_place = not stores[1:] and (not out or out.resolve() == stores[0].folder)
+    folder = out or default_folder(str(stores[0].folder.parent))
+    if kinds == {"drift"}:
+        target = stores[0] if in_place else runs.merge(stores, folder, named=bool(out))
+        report = runs.judged(runs.load(target))[0] if in_place and not accept else runs.finish(target, say, accept)
+    else:
+        report = document.build([validation.load(store) for store in stores])
+        target = stores[0] if in_place else Store.made(folder)
+    report = _with(report, ["the disk for the results filled up during the run"] * any(one.filled_up for one in stores))
+    publish(target, report)
+    return report, target

@@ -1,0 +1,63 @@
+"""The commands that need no cluster: `lint`, `report` and `explain`."""
+
+import argparse
+import os
+import re
+import sys
+
+from ansible_collections.clusterproof.hpc.plugins.module_utils.command import Json
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.convert import UsageError
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.store import Store
+
+EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
+FORMATS = ("text", "json", "html", "junit", "markdown", "prometheus")
+
+# The imports are late, so that each command waits only for what it uses.
+
+
+def _show(report: Json, form: str, quiet: bool = False, ending: str = "") -> int:
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import forms, terminal
+
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    if form != "text":
+        sys.stdout.buffer.write(forms.FORMS[form][1](report).encode())
+    elif text := (terminal.changes if quiet else terminal.render)(report, colour):
+        print(text + ending)
+    return EXIT_CODES[report["verdict"]]
+
+
+def lint(options: argparse.Namespace) -> int:
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils import offline
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.versions import version_of
+
+    if not re.fullmatch(r"\d\d\.\d\d?(\.\d+)?", options.slurm_version):
+        raise UsageError(f"--slurm-version takes a version such as 24.11, not {options.slurm_version!r}.")
+    return _show(offline.lint(options.folder, version_of(options.slurm_version)), options.format)
+
+
+def report(options: argparse.Namespace) -> int:
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils import results
+
+    first, *others = options.folders
+    if first.suffix == ".json" and first.is_file() and not (others or options.out or options.accept):
+        saved = Store(first.parent).read(first.stem)
+        if not {"verdict", "run", "findings"} <= saved.keys():
+            raise UsageError(f"{first} is not a report.")
+        return _show(saved, options.format, options.quiet)
+    judged, store = results.again(
+        options.folders, options.out, options.accept, lambda text: print(text, file=sys.stderr)
+    )
+    return _show(judged, options.format, options.quiet, f". Report: {store.folder / 'report.html'}")
+
+
+def explain(options: argparse.Namespace) -> int:
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.reference import EXPLANATIONS
+
+    name = "site.command" if options.check.startswith("site.") else options.check
+    if name in EXPLANATIONS:
+        print(f"{name}\n\n{EXPLANATIONS[name]}")
+    elif name:
+        raise UsageError(f"There is no check {name!r}. `clusterproof explain` lists them.")
+    else:
+        print("\n".join(f"{check:24} {text.splitlines()[0]}" for check, text in EXPLANATIONS.items()))
+    return 0

@@ -1,0 +1,35 @@
+"""The built-in checks that need no job, as tests. Import `test_node_check`, or give this module to `--pyargs`."""
+
+import warnings
+from typing import Any
+
+import pytest
+
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.checks import CHECKS
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import document, outline
+
+from .reader import Reader
+
+# config.controller needs a snapshot of the controller's host beside the node's.
+NODE_CHECKS = [
+    name
+    for name, check in CHECKS.items()
+    if not check.jobs and check.in_suite("node", "config", "gpu", "binding", "sharing") and name != "config.controller"
+]
+
+
+@pytest.mark.parametrize("check", NODE_CHECKS)
+def test_node_check(host: Any, clusterproof: Reader, check: str) -> None:
+    found = [one for one in clusterproof.findings(host) if one.check == check]
+
+    def said(*statuses: str) -> str:
+        entries = (document.entry(one) for one in found if one.status in statuses)
+        lines = (line for entry in entries for line in (outline.headline(entry), *outline.details(entry)))
+        return "\n".join(map(outline.plain, lines))
+
+    if problem := said("fail", "error"):
+        pytest.fail(problem, pytrace=False)
+    if trap := said("warn"):
+        warnings.warn(trap, stacklevel=1)
+    elif not said("pass", "known"):
+        pytest.skip(said("skip") or "it does not apply to this node")
