@@ -13,12 +13,13 @@ from tests.harness import SCRIPTS, Bench, command, finish
 
 from .timing import figure, ratio, timed
 
-PING = "- {hosts: all, gather_facts: false, tasks: [ping:]}"
+PING = "- {hosts: all, gather_facts: false, tasks: [{ping: {}}]}"
 
 
-def _clush(bench: Bench, nodes: int) -> None:
-    argv = [SCRIPTS / "clush", "-S", "-b", "-w", f"node[1-{nodes}]", f"--options=-F {bench.lab.folder}/ssh_config"]
-    subprocess.run([*argv, "cat /etc/slurm/*.conf"], check=True, capture_output=True, stdin=subprocess.DEVNULL)
+def _clush(bench: Bench, nodes: int, exchange: str) -> None:
+    options = f"--options=-F {bench.lab.folder}/ssh_config -oKexAlgorithms={exchange}"
+    argv = [SCRIPTS / "clush", "-S", "-b", "-w", f"node[1-{nodes}]", options, "cat /etc/slurm/*.conf"]
+    subprocess.run(argv, check=True, capture_output=True, stdin=subprocess.DEVNULL)
 
 
 def fleet(bench: Bench) -> None:
@@ -50,7 +51,9 @@ def fleet(bench: Bench) -> None:
 
     each = {}
     for name, work in (
-        ("clush -b", lambda nodes: _clush(bench, nodes)),
+        # A leading + asks for ssh's default list, which the lab's own settings replace with a cheaper one.
+        ("clush -b", lambda nodes: _clush(bench, nodes, "+curve25519-sha256")),
+        ("clush -b, the cheapest key exchange", lambda nodes: _clush(bench, nodes, "curve25519-sha256")),
         ("bare srun", bare),
         ("command", through_slurm),
     ):
@@ -61,7 +64,7 @@ def fleet(bench: Bench) -> None:
 
 
 def multiplied(source: Path, folder: Path, count: int) -> None:
-    """A real run's files, for this many nodes. Each has a gres.conf and cards of its own, and one in 100 has drifted."""
+    """A real run's files, for this many nodes. Each has its own gres.conf and cards, and one in 100 has drifted."""
     old, new, chance = Store(source), Store.made(folder), random.Random(count)
     (folder / "snapshots").mkdir()
     names, listed = [f"gpu{number:04}" for number in range(1, count + 1)], f"gpu[0001-{count:04}]"

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -10,6 +11,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 import yaml
 
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils import store, validation
@@ -67,6 +69,14 @@ def finish(process, folder=None):
     text = process.communicate(timeout=400)[0]
     assert "Traceback" not in text, text
     return Outcome(process.returncode, text, folder)
+
+
+def python(version):
+    """Another Python, from the PATH or from pyenv."""
+    for path in (*Path.home().glob(f".pyenv/versions/{version}.*/bin/python"), shutil.which(f"python{version}")):
+        if path and not subprocess.run([path, "-V"], capture_output=True, check=False).returncode:
+            return path
+    return pytest.skip(f"there is no Python {version} here")
 
 
 def until(condition, seconds=60):
@@ -173,6 +183,18 @@ class Bench:
     def configure(self, *arguments, inventory=None, **variables):
         given = json.dumps({f"configure_{name}": value for name, value in variables.items()})
         return finish(command("configure", "-i", inventory or self.lab.inventory, "-e", given, *arguments))
+
+    def pytest(self, tests, *hosts, options=()):
+        """Run a site's own tests."""
+        (self.folder / "test_site.py").write_text(tests)
+        connection = (
+            f"--hosts={','.join(f'ssh://{host}' for host in hosts)}",
+            f"--ssh-config={self.lab.folder}/ssh_config",
+        )
+        argv = [SCRIPTS / "pytest", "-q", "-rf", "test_site.py", *connection, *options]
+        env = {**os.environ, "COLUMNS": "200"}
+        done = subprocess.run(argv, cwd=self.folder, env=env, capture_output=True, text=True, check=False)
+        return Outcome(done.returncode, done.stdout + done.stderr, self.folder)
 
     def files(self):
         """Slurm's files on every host, with their times."""

@@ -3,6 +3,9 @@
 import json
 import os
 import re
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import yaml
@@ -10,14 +13,14 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 
+from ..module_utils import command
 from ..module_utils.command import ClusterError, Json
 from ..plugin_utils.convert import UsageError
 from ..plugin_utils.report.outline import plain
 from ..plugin_utils.store import Store
 
 _OLD_PYTHON = re.compile(r"SyntaxError|requires (a minimum of )?Python|No module named '?typing")
-
-
+PATIENCE = 120  # seconds
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -30,10 +33,36 @@ def _specification(options: Json) -> Json:
 
 
 class HostError(ClusterError):
-    def __init__(self, message: str, detail: str = "", fix: str = "") -> None:
+    def __init__(self, message: str, detail: str = "", fix: str = "", lost: bool = False) -> None:
         super().__init__(message)
+        self.lost = lost  # the connection, rather than the module
         self.detail = " ".join(detail.split())[-300:]
         self.fix = fix
+
+
+class _Late(BaseException):
+    """Not an Exception, which Ansible would catch and try again."""
+
+
+@contextmanager
+def within(seconds: int) -> Iterator[None]:
+    """Give up on a host that takes the connection and then hangs. `signal.alarm` renews the time."""
+
+    def late(*_: object) -> None:
+        raise _Late
+
+    earlier = signal.signal(signal.SIGALRM, late)
+    left = signal.alarm(seconds)
+    try:
+        yield
+    except _Late:
+        # The ssh client would wait for as long as the host hangs.
+        command.run(["pkill", "-KILL", "-P", str(os.getpid())])
+        fix = "Look for a hung mount, driver or network."
+        raise HostError(f"the host gave no answer in {seconds or PATIENCE} s", fix=fix, lost=True) from None
+    finally:
+        signal.signal(signal.SIGALRM, earlier)
+        signal.alarm(left)
 
 
 class Action(ActionBase):
@@ -99,8 +128,9 @@ class Action(ActionBase):
                 name if "." in name else f"clusterproof.hpc.{name}", arguments, task_vars=self.variables
             )
         except AnsibleConnectionFailure as error:
+            self._connection._shell.tmpdir = None  # removing it would fail the same way
             fix = "Check the host, or leave it out with --limit."
-            raise HostError("the host cannot be reached", str(error), fix) from error
+            raise HostError("the host cannot be reached", str(error), fix, lost=True) from error
         except AnsibleError as error:
             raise HostError("Ansible cannot run a module on the host", str(error)) from error
         if not result.get("failed"):
@@ -114,4 +144,7 @@ class Action(ActionBase):
             raise HostError("the host's Python is too old for this version of Ansible", fix=fix)
         if result.get("rc") == 127:
             raise HostError("the host's Python was not found", said, fix)
+        # ssh exits with 255 when the connection ends in the middle of a module.
+        if result.get("rc") == 255:
+            raise HostError("the connection to the host was lost", said, lost=True)
         raise HostError(str(result.get("msg", "the module failed")).splitlines()[0], said)

@@ -10,8 +10,15 @@ class ActionModule(Action):
             return self.look_for_others(arguments["results"])
         host = self.variables["inventory_hostname"]
         try:
-            answer = self.ask("_slurm", "clean", {}, slurm_bin=self.variable("validate_slurm_bin", ""))
-            runs = (self.ask("_pbs", "clean", {}) if answer["known"] and not answer["has_slurm"] else answer)["runs"]
+            slurm_bin = self.variable("validate_slurm_bin", "")
+            answer = self.ask("_slurm", "survey", {}, slurm_bin=slurm_bin)
+            # Most hosts have never submitted a run, and one may have both schedulers.
+            runs = (
+                self.ask("_slurm", "clean", {}, slurm_bin=slurm_bin)["runs"]
+                if answer["known"] and answer["has_slurm"]
+                else []
+            )
+            runs += self.ask("_pbs", "clean", {})["runs"] if answer["known"] and answer["has_pbs"] else []
         except HostError as error:
             raise ClusterError(f"{host} was not checked for leftovers: {error}. {error.detail}") from error
         for run in runs:

@@ -1,12 +1,7 @@
 """Save one host's snapshot to a file. A host that fails is saved as such, and stays in the play."""
 
 import json
-import os
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from ..module_utils import command
 from ..module_utils.command import Json
 from ..modules.slurm_gres import DOCUMENTATION
 from ..plugin_utils import settings
@@ -14,33 +9,10 @@ from ..plugin_utils.configure import rollout
 from ..plugin_utils.configure.change import settings_change
 from ..plugin_utils.convert import UsageError, converted
 from ..plugin_utils.store import Store, snapshot_name
-from ._base import Action, HostError
+from ._base import PATIENCE, Action, HostError, within
 from .slurm_gres import with_off
 
-PATIENCE = 120  # seconds for a host that takes the connection and then hangs
 GRES_OPTIONS = ("gres", "discover", "autodetect", "allow_fewer_gpus", "ignore_checks")
-
-
-class _Late(BaseException):
-    """Not an Exception, which Ansible would catch and try again."""
-
-
-@contextmanager
-def _within(seconds: int) -> Iterator[None]:
-    def late(*_: object) -> None:
-        raise _Late
-
-    earlier = signal.signal(signal.SIGALRM, late)
-    left = signal.alarm(seconds)
-    try:
-        yield
-    except _Late:
-        # The ssh client would wait for as long as the host hangs.
-        command.run(["pkill", "-KILL", "-P", str(os.getpid())])
-        raise HostError(f"the host gave no answer in {seconds} s", fix="Look for a hung mount or GPU driver.") from None
-    finally:
-        signal.signal(signal.SIGALRM, earlier)
-        signal.alarm(left)
 
 
 class ActionModule(Action):
@@ -52,12 +24,13 @@ class ActionModule(Action):
         names = {"address": self.variable("ansible_host", ""), "node": self.variable("validate_node_name", "")}
         result: Json = {}
         try:
-            with _within(seconds):
+            with within(seconds):
                 result = self.module("_snapshot", slurm_bin=self.variable("validate_slurm_bin", ""), options=options)
             snapshot = json.loads(result["snapshot"])
         except HostError as error:
             snapshot = {"error": str(error), "detail": error.detail, "fix": error.fix}
-            self._connection._shell.tmpdir = None  # removing it would be a second wait
+            if error.lost:
+                self._connection._shell.tmpdir = None  # removing it would be a second wait
         store.write(snapshot_name(self.variables["inventory_hostname"]), {**snapshot, **names, **declared})
         # The facts are the interpreter that Ansible discovered, which saves it doing so again.
         return {"ansible_facts": result.get("ansible_facts", {})}

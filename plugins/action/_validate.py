@@ -2,7 +2,9 @@
 
 import copy
 import secrets
+import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -11,7 +13,9 @@ from ansible.errors import AnsibleError
 from ..module_utils.command import Json
 from ..plugin_utils import submit_host, validation
 from ..plugin_utils.store import Store
-from ._base import Action
+from ._base import PATIENCE, Action, HostError, within
+
+LONGEST_CALL = 1800  # seconds, for any but the one that runs the jobs
 
 
 class ActionModule(Action):
@@ -33,15 +37,31 @@ class ActionModule(Action):
 
     def call(self, action: str, arguments: Json) -> Json:
         if action != "run":
-            return self.ask(self.scheduler, action, arguments, **self.given)
-        with self.progress() as path:
-            return self.ask(self.scheduler, action, {**arguments, "progress": path}, **self.given)
+            with within(LONGEST_CALL):
+                return self.ask(self.scheduler, action, arguments, **self.given)
+        # A module cannot stream, so it keeps its status in a file, which a second connection reads.
+        path = f"/tmp/clusterproof-progress-{secrets.token_hex(8)}"
+        try:
+            with within(0), self.progress(path):
+                return self.ask(self.scheduler, action, {**arguments, "progress": path}, **self.given)
+        except HostError as error:
+            if error.lost:
+                return self.recover(path, error)
+            raise
+
+    def recover(self, path: str, error: HostError) -> Json:
+        """A run that has lost its connection cleans up, and then holds what it has seen for a short while."""
+        self.say("The connection was lost. Asking for the results so far.")
+        for _ in range(3):
+            time.sleep(2)
+            with suppress(HostError), within(PATIENCE):
+                self._connection.reset()
+                return self.ask(self.scheduler, "recover", {"progress": path}, **self.given)
+        raise error
 
     @contextmanager
-    def progress(self) -> Iterator[str]:
-        """A module cannot stream, so it keeps its status in a file, which a second connection reads."""
-        path, done = f"/tmp/clusterproof-progress-{secrets.token_hex(8)}", threading.Event()
-        connection = copy.copy(self._connection)
+    def progress(self, path: str) -> Iterator[None]:
+        done, connection = threading.Event(), copy.copy(self._connection)
 
         def poll() -> None:
             shown, interval = "", 1.0
@@ -49,14 +69,18 @@ class ActionModule(Action):
                 interval = min(interval * 1.2, 10)
                 with suppress(AnsibleError):
                     output = connection.exec_command(f"cat {path}", sudoable=False)[1]
+                    if done.is_set():
+                        return
+                    # A network that goes silent would otherwise be waited on for ever.
+                    signal.alarm(PATIENCE)
                     # The last line, because a login shell may print a banner first.
                     status = output.decode(errors="replace").rpartition("\n")[2].strip()
-                    if status and status != shown and not done.is_set():
+                    if status and status != shown:
                         self.say(f"  {status}")
                         shown = status
 
         threading.Thread(target=poll, daemon=True).start()
         try:
-            yield path
+            yield
         finally:
             done.set()

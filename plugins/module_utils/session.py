@@ -1,13 +1,15 @@
 """One visit to the submit host: make the plan's changes, run its jobs, and undo everything, however it ends."""
 
+import json
 import os
 from contextlib import suppress
-from typing import Any, Callable, Dict, List, NamedTuple
+from typing import Any, Callable, Collection, Dict, List, NamedTuple
 
 from . import journal
 from .client import Commands
 from .command import ClusterError, Json
-from .interrupt import Abandoned, supervise
+from .interrupt import Abandoned, hung_up, supervise, until
+from .node.hardware import read
 from .runner import Runner
 
 Action = Callable[[Any, Json], None]  # takes the scheduler's client and the step
@@ -18,6 +20,19 @@ class Kind(NamedTuple):
 
     make: Action
     undo: Action
+
+
+def cancel(unfinished: Callable[[], Collection[str]], end: Callable[[List[str]], object]) -> None:
+    """End jobs until none is left."""
+
+    def gone() -> bool:
+        jobs = sorted(unfinished())
+        if jobs:
+            end(jobs)
+        return not jobs
+
+    if not until(gone, 60):
+        raise ClusterError(f"jobs {', '.join(sorted(unfinished()))} do not end")
 
 
 def undo(client: Commands, kinds: Dict[str, Kind], record: journal.Journal) -> List[str]:
@@ -52,6 +67,27 @@ def leftovers(cluster: str) -> List[Json]:
     ]
 
 
+def _hold(answer: Json, path: str) -> None:
+    """Long enough for the controller to connect again, if it only lost the connection."""
+    with suppress(OSError), open(path, "x", opener=lambda at, flags: os.open(at, flags, 0o600)) as file:
+        try:
+            print(json.dumps(answer), file=file, flush=True)
+            until(lambda: not os.path.exists(path), 20)
+        finally:
+            os.unlink(path)
+
+
+def recover(progress: str) -> Json:
+    """What a session that lost its connection had seen."""
+    path = f"{progress}.json"
+    until(lambda: not os.path.exists(progress), 100)
+    if not until(lambda: (read(path) or "").endswith("\n"), 2) or os.lstat(path).st_uid != os.geteuid():
+        raise ClusterError("the connection was lost, and the results so far with it")
+    answer: Json = json.loads(read(path) or "")
+    os.unlink(path)
+    return {**answer, "problems": [{"what": "the jobs", "error": "the connection was lost", "nodes": []}]}
+
+
 class Session:
     def __init__(self, client: Commands, kinds: Dict[str, Kind], runner: Runner, plan: Json) -> None:
         self.client, self.kinds, self.runner, self.plan = client, kinds, runner, plan
@@ -67,7 +103,10 @@ class Session:
                 left = supervise(self._work, self.runner.stop, lambda: self._tick(progress.fileno()))
             finally:
                 os.unlink(self.plan["progress"])
-        return {**self.runner.found, "problems": self.problems, "left": left, "requests": self.client.requests}
+        answer = {**self.runner.found, "problems": self.problems, "left": left, "requests": self.client.requests}
+        if hung_up():
+            _hold(answer, f"{self.plan['progress']}.json")
+        return answer
 
     def _tick(self, progress: int) -> None:
         if self.runner.stop.is_set() and not self._interrupted:
@@ -87,6 +126,7 @@ class Session:
             record.record({"kind": "jobs", "name": self.plan["tag"], "what": f"jobs named {self.plan['tag']}"})
             for batch in self.plan["batches"]:
                 self.runner.run(batch)
+            self.confirm()
         except ClusterError as error:
             self.problems.append({"what": "the jobs", "error": str(error), "nodes": []})
         except Abandoned:
@@ -104,6 +144,9 @@ class Session:
             self.kinds[step["kind"]].make(self.client, step)
         except ClusterError as error:
             self.without(step, error)
+
+    def confirm(self) -> None:
+        """Raise if a daemon that the jobs did without has gone meanwhile."""
 
     def without(self, step: Json, error: ClusterError) -> None:
         """A change could not be made. Unless the plan can do without it, no job is run."""

@@ -11,9 +11,10 @@ options:
   action:
     description:
       - V(view) reads the cluster's state, V(run) carries out a plan, and V(clean) undoes what dead runs left.
+      - V(recover) fetches what a run had seen when it lost its connection.
       - V(stand_by) runs on a node, and restarts its mom when the stand-in hook provisions it.
     type: str
-    choices: [view, run, clean, stand_by]
+    choices: [view, run, recover, clean, stand_by]
     required: true
   arguments:
     description: What the action needs, as JSON text.
@@ -51,13 +52,15 @@ from ..module_utils.pbs.queue import Queue
 from ..module_utils.pbs.runner import PbsRunner
 
 ARGUMENTS = {
-    "action": {"type": "str", "choices": ["view", "run", "clean", "stand_by"], "required": True},
+    "action": {"type": "str", "choices": ["view", "run", "recover", "clean", "stand_by"], "required": True},
     "arguments": {"type": "str", "default": "{}"},
     "user": {"type": "str", "default": ""},
 }
 
 
 def act(action: str, user: str, arguments: Json, check_mode: bool) -> Json:
+    if action == "recover":
+        return session.recover(**arguments)
     client = Client(user)
     if action == "view":
         return view.collect(client, arguments.get("content", False))

@@ -11,12 +11,12 @@ author: The clusterproof maintainers
 options:
   action:
     description:
-      - V(view) reads the cluster's state, and V(run) carries out a plan.
-      - V(settle) drains and releases nodes, and V(clean) undoes what dead runs left.
+      - V(view) reads the cluster's state, V(run) carries out a plan, and V(recover) fetches what a cut-off one saw.
+      - V(settle) drains and releases nodes, V(survey) lists journals, and V(clean) undoes what dead runs left.
       - V(reload) has the daemons read their files again, and V(alive) sees that one runs.
       - V(fan_out) collects the snapshots of nodes through C(srun).
     type: str
-    choices: [view, run, settle, clean, traces, reload, alive, fan_out]
+    choices: [view, run, recover, settle, survey, clean, traces, reload, alive, fan_out]
     required: true
   arguments:
     description: What the action needs, as JSON text.
@@ -52,25 +52,27 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import journal, session
 from ..module_utils.command import ClusterError, Json
+from ..module_utils.pbs import locate as pbs
 from ..module_utils.slurm import changes, fan_out, locate, records, view
 from ..module_utils.slurm.client import Client
 from ..module_utils.slurm.session import SlurmSession
 
 
 def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: bool) -> Json:
-    known = [os.path.basename(path).partition(".")[0] for path in journal.paths()]
-    has_slurm = bool(locate.bin_folder(slurm_bin, locate.daemons()))
-    if action == "clean" and not (known and has_slurm):
-        # Every host is asked, and most have never submitted a run.
-        return {"runs": [], "known": known, "has_slurm": has_slurm}
+    if action == "survey":
+        known = [os.path.basename(path).partition(".")[0] for path in journal.paths()]
+        slurm = bool(locate.bin_folder(slurm_bin, locate.daemons()))
+        return {"known": known, "has_slurm": slurm, "has_pbs": "PBS_EXEC" in pbs.settings()}
     if action == "alive":
         return changes.alive(**arguments)
+    if action == "recover":
+        return session.recover(**arguments)
     client = Client(slurm_bin, user)
     if action == "view":
         return view.collect(client, **arguments)
     if action == "clean":
         cluster = records.settings(client.run("scontrol", "show", "config").checked())["ClusterName"]
-        return {"runs": session.clean_up(client, changes.KINDS, cluster, check_mode), "known": known, "has_slurm": True}
+        return {"runs": session.clean_up(client, changes.KINDS, cluster, check_mode)}
     if action == "fan_out":
         return fan_out.collect(client, **arguments)
     if action == "traces":
@@ -87,7 +89,18 @@ def main() -> None:
         {
             "action": {
                 "type": "str",
-                "choices": ["view", "run", "settle", "clean", "traces", "reload", "alive", "fan_out"],
+                "choices": [
+                    "view",
+                    "run",
+                    "recover",
+                    "settle",
+                    "survey",
+                    "clean",
+                    "traces",
+                    "reload",
+                    "alive",
+                    "fan_out",
+                ],
                 "required": True,
             },
             "arguments": {"type": "str", "default": "{}"},

@@ -75,6 +75,7 @@ def _carry_out(store: Store, plan: Plan, call: Call) -> None:
     seen: Json = {"notes": [asdict(note) for note in plan.notes], "planned": plan.size}
     request = {"tag": run.tag, "cluster": run.cluster.name, "changes": plan.changes, "batches": plan.for_runner()}
     request |= {"deadline": run.settings.deadline, "options": run.settings.submit_options}
+    request["accounting"] = bool(run.cluster.accounting.state)
     try:
         seen |= call("run", request) if plan.size else {}
     except ClusterError as error:

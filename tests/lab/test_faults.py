@@ -6,20 +6,10 @@ import pytest
 
 from clusterproof.lab.faults import catalogue
 from tests.harness import QUICK, VERSIONS
+from tests.trial import Trial, assert_caught
 
 FAULTS = catalogue()
 EVERY_VERSION = ("constrain-devices-off", "cores-swapped", "device-removed", "surplus-gpus")
-
-
-def assert_caught(outcome, name):
-    fault = FAULTS[name]
-    assert outcome.code == 1, outcome.text
-    assert {one["check"] for one in outcome.headlines} == {fault["caught_by"]}, outcome.text
-    assert fault["says"] in outcome.headlines[0]["summary"]
-    assert all(one["evidence"] and one["fix"] for one in outcome.findings("fail"))
-    if "node" in fault or fault.get("of_node"):
-        blamed = {node for one in outcome.findings("fail", "warn", "error") for node in one["nodes"] or ["all"]}
-        assert blamed == {"node2"}, outcome.text
 
 
 @pytest.mark.parametrize(
@@ -27,9 +17,7 @@ def assert_caught(outcome, name):
     [(name, slurm) for name in FAULTS for slurm in (VERSIONS if name in EVERY_VERSION else ["24.11"])],
 )
 def test_fault_is_caught(bench, name, slurm):
-    bench.up(slurm=slurm).plant(name)
-
-    assert_caught(bench.validate(QUICK), name)
+    Trial(bench.up(slurm=slurm, nodes=FAULTS[name].get("nodes", 2)), name).catch()
 
 
 @pytest.mark.parametrize("name", EVERY_VERSION)
@@ -67,15 +55,6 @@ def test_swapped_cores_show_in_a_tasks_own_affinity(bench, slurm):
     (finding,) = outcome.findings("fail", check="binding.affinity")
     assert finding["nodes"] == ["node2"]
     assert "runs on CPUs" in finding["evidence"][0]
-
-
-def test_swapped_cores_that_live_only_in_the_daemons(bench):
-    bench.up().plant("cores-swapped")
-    bench.sh("cp /lab/gres.conf /etc/slurm/", "node2")
-
-    outcome = bench.validate("--suite=binding")
-
-    assert {(one["check"], *one["nodes"]) for one in outcome.headlines} == {("binding.locality", "node2")}, outcome.text
 
 
 @pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="pinning tasks takes two real CPUs")
@@ -130,8 +109,8 @@ def test_site_checks(bench):
     }
 
 
-def test_a_filter_that_drops_the_gpu_request(bench):
-    bench.up().filter("job.tres_per_node = ''; job.tres_per_job = ''")
+def test_a_filter_that_drops_the_gpu_request_fails_each_kind_of_job(bench):
+    bench.up().plant("filter-drops-gpus")
 
     outcome = bench.validate("--suite=gpu")
 

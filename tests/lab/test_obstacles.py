@@ -1,12 +1,6 @@
 """What stands in a run's way gets one clear sentence, and never a pass."""
 
-import shutil
-import subprocess
-from pathlib import Path
-
-import pytest
-
-from tests.harness import QUICK
+from tests.harness import QUICK, python
 
 
 def test_a_controller_that_is_down(bench):
@@ -99,9 +93,7 @@ def test_no_secret_reaches_the_results_or_the_log(bench):
 
 
 def test_a_python_that_is_too_old(bench):
-    old = next(Path.home().glob(".pyenv/versions/2.7*/bin/python"), None) or shutil.which("python2.7")
-    if not old or subprocess.run([old, "-V"], capture_output=True, check=False).returncode:
-        pytest.skip("there is no Python 2.7 here")
+    old = python("2.7")
     inventory = bench.up().inventory(old={"ansible_connection": "local", "ansible_python_interpreter": str(old)})
 
     outcome = bench.validate("--level=read-only", inventory=inventory)

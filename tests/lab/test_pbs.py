@@ -1,5 +1,6 @@
 """Validation and the modules, against real OpenPBS."""
 
+import json
 import os
 import signal
 
@@ -225,3 +226,78 @@ def test_an_export_changes_nothing_and_brings_back_what_was_lost(pbs):
     assert repaired.code == 0, repaired.text
     assert everything(pbs) == before
     assert "ngpus" in sh(pbs, "grep ^resources: /var/spool/pbs/sched_priv/sched_config")
+
+
+def test_the_server_stops_during_a_run(pbs):
+    before = everything(pbs)
+    process, folder = pbs.start("--suite=gpu,load", deadline=20)
+    until(lambda: len(sh(pbs, "qselect -s Q").split()) > 4, 120)
+
+    sh(pbs, "pkill -9 pbs_server")
+    outcome = finish(process, folder)
+
+    assert outcome.code == 3, outcome.text
+    assert outcome.findings("pass", check="gpu.isolation")
+    sh(pbs, "/opt/pbs/sbin/pbs_server </dev/null >/dev/null 2>&1")
+    until(lambda: sh(pbs, "pbsnodes -a 2>&1 | grep -cE 'state = (free|job)' || true") == "3")
+    pbs.validate("--suite=gpu", "--level=changes").assert_clean()
+    assert everything(pbs) == before
+
+
+def test_drift(pbs):
+    baseline = ("--baseline", pbs.folder / "baseline.yml")
+    hook = {
+        "name": "note",
+        "script": "import pbs  # hunter2\n",
+        "config": {"a": 1},
+        "attributes": {"event": "execjob_end"},
+    }
+    declared = {
+        "queues": [{"name": "workq", "attributes": {"resources_max": {"walltime": 3600}}}],
+        "hooks": [hook | {"wait": 30}],
+    }
+    declared |= {
+        "resources": [{"name": "ngpus", "flag": "hn"}],
+        "nodes": [{"name": "node[1-3]", "attributes": {"priority": 5}}],
+    }
+    given = ("-e", json.dumps({"configure_pbs": declared}))
+    assert pbs.configure(pbs=declared).code == 0
+    pbs.drift(*baseline, "--accept", *given).assert_clean()
+
+    pbs.plant("hook-edited-on-a-mom")
+    pbs.plant("provision-enable-off", "node1")
+    sh(pbs, "qmgr -c 'set queue workq resources_max.walltime=60'; qmgr -c 'set server max_array_size=5'")
+    sh(
+        pbs,
+        "qmgr -c 'set node node2 priority=1'; echo 'import os' | qmgr -c 'import hook note "
+        "application/x-python default -'",
+    )
+    until(
+        lambda: all("import os" in pbs.sh("cat /var/spool/pbs/mom_priv/hooks/note.PY", f"node{n}") for n in (1, 2, 3))
+    )
+    outcome = pbs.drift(*baseline, *given)
+
+    assert {(one["check"], one["key"], *one["nodes"]) for one in outcome.findings("fail", "error", "warn")} == {
+        ("drift.live", "mom_priv/hooks:pbs_cgroups.PY", "node3"),
+        ("drift.peers", "vnode:provision_enable", "node1"),
+        ("drift.baseline", "pbs:server: max_array_size"),
+        ("drift.declared", "pbs:queue workq: resources_max.walltime"),
+        ("drift.declared", "own-vnode:priority", "node2"),
+        ("drift.declared", "hook:note: script"),
+    }, outcome.text
+    assert not any("hunter2" in path.read_text() for path in pbs.folder.rglob("*.*") if path.is_file())
+
+
+def test_the_pytest_fixtures(pbs):
+    tests = """
+def test_node(pbs_node):
+    assert pbs_node.ngpus == len(pbs_node.gpus) == 6
+    assert (pbs_node.states, pbs_node.aoes) == ({"free"}, ["App1", "osimage1"])
+
+def test_server(host, pbs):
+    assert pbs.queues["workq"]["enabled"] == "True"
+    if host.backend.hostname == "ctl":
+        assert pbs.hooks["pbs_cgroups"].enabled
+        assert pbs.hooks["site_provision"].events == {"provision"}
+"""
+    assert "3 passed, 1 skipped" in pbs.pytest(tests, "ctl", "node1").text

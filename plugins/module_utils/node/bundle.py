@@ -3,6 +3,7 @@
 import base64
 import inspect
 import json
+import marshal
 import re
 import sys
 import zlib
@@ -14,29 +15,35 @@ from typing import Dict
 from ..command import Json
 from . import cuda, probe, snapshot  # noqa: F401 (the probe imports the other two late)
 
+# Exit codes 126 and 127 say that this Python is not there, or too old.
 _SCRIPT = """#!/bin/sh
 for python in python3 /usr/bin/python3 /usr/libexec/platform-python; do
-    "$python" -I -S -c 'import sys; sys.exit(sys.version_info < (3, 6))' 2>/dev/null && exec "$python" -I -S - <<'END'
-import base64, importlib.machinery, json, sys, zlib
-SOURCES = json.loads(zlib.decompress(base64.b64decode({sources!r})).decode())
+    command -v "$python" >/dev/null || continue
+    "$python" -I -S - <<'END'
+import sys
+sys.version_info >= (3, 6) or sys.exit(127)
+import binascii, importlib.machinery, marshal, zlib
+SOURCES, COMPILED = marshal.loads(zlib.decompress(binascii.a2b_base64({packed!r})))
+CODE = marshal.loads(COMPILED[sys.version]) if sys.version in COMPILED else SOURCES
 class Bundle:
     def find_spec(self, name, *_):
         if name.partition(".")[0] == "bundle":
-            return importlib.machinery.ModuleSpec(name, self, is_package=name not in SOURCES)
+            return importlib.machinery.ModuleSpec(name, self, is_package=name not in CODE)
     def create_module(self, spec):
         return None
     def exec_module(self, module):
-        exec(compile(SOURCES.get(module.__name__, ""), module.__name__, "exec"), module.__dict__)
+        exec(CODE.get(module.__name__, ""), module.__dict__)
 sys.meta_path.insert(0, Bundle())
+import json
 from {entry} import main
 main(json.loads({options!r}))
 END
+    code=$?
+    [ $code = 126 ] || [ $code = 127 ] || exit $code
 done
 echo "this node has no Python 3.6 or later" >&2
 exit 127
 """
-
-
 _ROOT = probe.__name__.rpartition(".node.")[0]
 
 
@@ -52,12 +59,15 @@ def _needed(module: ModuleType, found: Dict[str, str]) -> Dict[str, str]:
 
 
 @lru_cache(maxsize=None)
-def _sources(entry: ModuleType) -> str:
+def _packed(entry: ModuleType, compiled: bool) -> str:
     sources = {name.replace(_ROOT, "bundle"): source for name, source in _needed(entry, {}).items()}
-    return base64.b64encode(zlib.compress(json.dumps(sources).encode())).decode()
+    code = {name: compile(source, name, "exec", optimize=2) for name, source in sources.items() if compiled}
+    # Every Python reads text and bytes in version 2 of marshal's format.
+    data = marshal.dumps((sources, {sys.version: marshal.dumps(code)} if compiled else {}), 2)
+    return base64.b64encode(zlib.compress(data)).decode()
 
 
-def script(options: Json, entry: ModuleType = probe) -> str:
-    """A script that calls the `main` of `entry` with the options."""
+def script(options: Json, entry: ModuleType = probe, compiled: bool = False) -> str:
+    """A script that calls the `main` of `entry`. If `compiled`, it is larger, and quicker under this same Python."""
     name = entry.__name__.replace(_ROOT, "bundle")
-    return _SCRIPT.format(sources=_sources(entry), entry=name, options=json.dumps(options))
+    return _SCRIPT.format(packed=_packed(entry, compiled), entry=name, options=json.dumps(options))

@@ -57,7 +57,7 @@ def _file(path: str, kind: str) -> Json:
     except (FileNotFoundError, NotADirectoryError):
         return {"value": "missing"}
     except OSError as error:
-        return {"error": error.strerror}
+        return {"error": error.strerror, "denied": isinstance(error, PermissionError)}
     return {"value": value if kind == "key" else f"{mode}\n{value}" if kind == "shown" else f"{value} ({mode})"}
 
 
@@ -70,7 +70,7 @@ def _files(pattern: str, kind: str) -> Dict[str, Json]:
     try:
         os.listdir(folder)
     except PermissionError as error:
-        return {pattern: {"error": error.strerror}}
+        return {pattern: {"error": error.strerror, "denied": True}}
     except OSError:
         return {pattern: {"value": "missing"}}
     paths = sorted(filter(os.path.isfile, glob.glob(everything)))

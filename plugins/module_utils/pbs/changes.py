@@ -6,7 +6,7 @@ from typing import Dict, Optional
 from ..command import ClusterError, Json
 from ..hostlist import fold
 from ..interrupt import until
-from ..session import Kind
+from ..session import Kind, cancel
 from . import hooks, objects
 from .client import Client
 
@@ -14,15 +14,8 @@ FAILED = "Vnode offlined since"  # how PBS begins its comment on a node that it 
 
 
 def _delete_jobs(client: Client, step: Json) -> None:
-    def gone() -> bool:
-        jobs = client.jobs_named(step["name"])
-        if jobs:
-            # A job that is provisioning can be deleted in no other way.
-            client.run("qdel", "-W", "force", *jobs)
-        return not jobs
-
-    if not until(gone, 60):
-        raise ClusterError("they do not end")
+    # A job that is provisioning can be deleted only by force.
+    cancel(lambda: client.jobs_named(step["name"]), lambda jobs: client.run("qdel", "-W", "force", *jobs))
 
 
 def _set(client: Client, step: Json) -> None:

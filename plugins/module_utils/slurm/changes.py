@@ -7,7 +7,7 @@ from typing import Dict, List, Set
 from ..command import ClusterError, Json
 from ..hostlist import expand, fold
 from ..interrupt import until
-from ..session import Kind
+from ..session import Kind, cancel
 from . import locate, records, scratch
 from .client import Client
 
@@ -125,14 +125,7 @@ def unfinished(client: Client, tag: str) -> Set[str]:
 
 
 def _cancel(client: Client, step: Json) -> None:
-    def gone() -> bool:
-        jobs = unfinished(client, step["name"])
-        if jobs:
-            client.run("scancel", "--quiet", *sorted(jobs))
-        return not jobs
-
-    if not until(gone, 60):
-        raise ClusterError(f"jobs {', '.join(sorted(unfinished(client, step['name'])))} do not end")
+    cancel(lambda: unfinished(client, step["name"]), lambda jobs: client.run("scancel", "--quiet", *jobs))
 
 
 KINDS = {

@@ -15,6 +15,10 @@ class SlurmSession(Session):
         queue = Queue(client, plan["tag"], plan["options"], threading.Event())
         super().__init__(client, KINDS, SlurmRunner(queue, plan["deadline"]), plan)
 
+    def confirm(self) -> None:
+        if self.plan["accounting"] and self.client.run("sacctmgr", "-n", "show", "cluster").problem:
+            raise ClusterError("slurmdbd stopped answering during the run")
+
     def without(self, step: Json, error: ClusterError) -> None:
         sequences = [sequence for batch in self.plan["batches"] for sequence in batch["sequences"]]
         lanes = [job["lane"] for sequence in sequences for job in sequence]

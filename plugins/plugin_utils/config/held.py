@@ -20,6 +20,11 @@ class Held:
         return gres.nodes_in(self.config)
 
     @cached_property
+    def general(self) -> list[conf.Line]:
+        """The lines of a gres.conf that count for every node."""
+        return [line for line in self.config.lines if line.key != "nodename" or line.rest]
+
+    @cached_property
     def aliases(self) -> dict[str, str]:
         return gres.aliases(self.config)
 

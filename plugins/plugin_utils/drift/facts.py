@@ -13,6 +13,7 @@ from ..config import keys, meaning
 from ..config.held import Held, together
 from ..config.meaning import Meaning
 from ..finding import NODES, Finding, skipped, some, untested
+from ..model.node import runs
 
 # Who is expected to agree: every host, or the nodes of a class. Other sections are a host's own.
 FLEET = ("slurm.conf", "key", "scheduler")
@@ -41,7 +42,10 @@ _RESOLVED: dict[tuple[object, ...], Meaning] = {}
 
 def gres_conf(held: tuple[Held, ...], node: str) -> Meaning:
     files = together(*held)
-    key = (held[:2], id(files.nodes.get(node)), *map(id, files.lines(node)))
+    # Each node may have a file of its own, which says the same but for its name.
+    said = tuple(tuple(pair[:4] for pair in line.pairs[line.key == "nodename" :]) for line in files.lines(node))
+    general = (*((line.where, line.text) for line in held[1].general), len(files.gres.failed_includes))
+    key = (files.nodes.get(node, {}).get("gres"), said, general)
     if key not in _RESOLVED:
         if len(_RESOLVED) > 256:
             _RESOLVED.clear()
@@ -133,9 +137,12 @@ def _modes(snapshot: Json, gpu: Meaning, addresses: list[str]) -> Iterator[Findi
 
 def of_watched(snapshot: Json) -> Facts:
     watched = snapshot["watched"]
-    entries = [("file", watched["files"], False), ("key", watched["keys"], False)]
-    for kind, own in (("file", watched["site_files"]), ("command", watched["commands"])):
-        entries += [(kind if one.get("peers", True) else f"own-{kind}", one["found"], True) for one in own]
+    link = snapshot["slurm"]["gres_link"]
+    # A generator that writes through the link's name cuts this host off from the shared file.
+    own = {"gres.conf": {"value": f"a link to {link}" if link else "not a link"}} if runs(snapshot, "slurmd") else {}
+    entries = [("file", watched["files"] | own, False), ("key", watched["keys"], False)]
+    for kind, site in (("file", watched["site_files"]), ("command", watched["commands"])):
+        entries += [(kind if one.get("peers", True) else f"own-{kind}", one["found"], True) for one in site]
     sections: dict[str, Meaning] = {}
     for section, found, asked_for in entries:
         for name, one in found.items():
@@ -143,7 +150,7 @@ def of_watched(snapshot: Json) -> Facts:
                 # A host that runs no daemon need not have the key.
                 if section != "key" or one["value"] != "missing" or snapshot["slurm"]["daemons"]:
                     sections.setdefault(section, Meaning()).add(name, one["value"] or "(empty)")
-            elif one["error"] != "Permission denied":
+            elif not one.get("denied"):
                 yield untested(f"{section}:{name} was not seen: {one['error']}")
             elif asked_for:
                 yield untested(f"only root can read {name}", fix="Add --become.")

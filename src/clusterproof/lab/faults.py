@@ -24,11 +24,14 @@ def plant(lab: Lab, name: str, node: str | None) -> str:
         raise LabError(f"There is no fault {name!r}; choose from {', '.join(known)}.")
     if node not in shape.node_names:
         raise LabError(f"The lab has no node {node!r}.")
-    if shape.gpus < fault.get("gpus", 1) or len(shape.gpus_by_socket) < fault.get("gpu_sockets", 1):
-        raise LabError(f"This lab has too few GPUs or sockets for {name}.")
+    has = {"gpus": shape.gpus, "gpu_sockets": len(shape.gpus_by_socket), "nodes": shape.nodes}
+    if any(number < fault.get(need, 1) for need, number in has.items()):
+        raise LabError(f"This lab has too few nodes, GPUs or sockets for {name}.")
     for place, hosts in (("everywhere", shape.hosts), ("node", [node]), ("ctl", ["ctl"])):
         for host in hosts if place in fault else ():
             lab.shell(host, f"{prelude}\n" + TEMPLATES.from_string(fault[place]).render(shape=shape, node=node))
     if fault.get("restart"):
         lab.restart()
+    if "then" in fault:
+        lab.shell(node, f"{prelude}\n{fault['then']}")
     return f"Broke {node if 'node' in fault or fault.get('of_node') else 'the lab'}: {fault['about']}."

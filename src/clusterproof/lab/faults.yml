@@ -1,6 +1,7 @@
 ---
-# Each fault has shell scripts, run in /etc/slurm `everywhere`, on one `node` or on `ctl`, and may `restart` Slurm.
-# `caught_by` is the check whose headline must name it, and `says` a part of that headline. The tests hold it to both.
+# Each fault has shell scripts, run in /etc/slurm `everywhere`, on one `node` or on `ctl`. It may `restart` Slurm, and
+# `then` run one more on the node. `caught_by` is the check whose headline must name it, `says` a part of that headline,
+# and `status` its status where that is not `fail`. The tests hold it to all three.
 
 constrain-devices-off:
   about: ConstrainDevices=no in cgroup.conf
@@ -167,3 +168,286 @@ edited-not-reloaded:
   everywhere: sed -i '/^AccountingStorageTRES=/s|$|,gres/nic|' slurm.conf
   caught_by: config.controller
   says: has changed since
+
+gres-left-out:
+  about: a GPU node's line in slurm.conf has no Gres=
+  of_node: true
+  everywhere: |
+    line=$(grep ^NodeName= slurm.conf | cut -d' ' -f2-)
+    for node in {{ shape.node_names | join(' ') }}; do echo "NodeName=$node $line"; done >nodes
+    sed -i '/^NodeName={{ node }} /s/ Gres=.*//' nodes
+    sed -i -e '/^NodeName=/{r nodes' -e 'd}' slurm.conf
+    rm nodes
+  restart: true
+  caught_by: gpu.count
+  says: lets Slurm use 0
+
+gpus-without-files:
+  about: the GPU line of gres.conf has a Count and no File
+  node: echo Name=gpu Type=sim Count={{ shape.gpus }} >gres.conf
+  restart: true
+  caught_by: gpu.count
+  says: gres.conf lists 0
+
+gpu-line-repeated:
+  about: a template repeats a bare Name=gpu, and nothing has been reloaded
+  node: printf 'AutoDetect=nvidia\nName=gpu\nName=gpu\n' >gres.conf
+  caught_by: config.gres
+  says: neither File nor Type
+
+device-listed-twice:
+  about: gres.conf names one device twice and leaves one out, and nothing has been reloaded
+  gpu_sockets: 2
+  node: sed -i -E '0,/nvidia\[0-([0-9]+)\]/s//nvidia[1,1-\1]/' gres.conf
+  caught_by: config.gres
+  says: is listed twice
+
+file-names-no-device:
+  about: File= names devices that do not exist, and nothing has been reloaded
+  node: sed -i '0,/dev.nvidia/s//dev\/nvida/' gres.conf
+  caught_by: config.devices
+  says: does not exist
+
+type-misspelt:
+  about: the Type in gres.conf is not the one in slurm.conf
+  node: sed -i s/Type=sim/Type=sin/ gres.conf
+  restart: true
+  caught_by: gpu.count
+  says: type
+
+cores-left-out:
+  about: gres.conf has no Cores=
+  gpu_sockets: 2
+  node: sed -i -E 's/ Cores=[0-9-]+//' gres.conf
+  restart: true
+  caught_by: binding.cores
+  says: has no Cores=
+
+cores-swapped-in-the-daemons:
+  about: swapped Cores= was corrected in the file, and the daemons still use it
+  gpu_sockets: 2
+  node: |
+    cores=($(grep -o 'Cores=[0-9-]*' gres.conf))
+    sed -i "s/${cores[0]} /FIRST /; s/${cores[1]} /${cores[0]} /; s/FIRST /${cores[1]} /" gres.conf
+  restart: true
+  then: cp -p /lab/gres.conf .
+  caught_by: binding.locality
+  says: no core on its socket
+
+minors-permuted:
+  about: a reboot has given two cards on different sockets each other's minor number
+  gpu_sockets: 2
+  node: |
+    cards=(/proc/driver/nvidia/gpus/*/information)
+    sed -i '/Minor/s/[0-9]*$/{{ shape.gpus - 1 }}/' ${cards[0]}
+    sed -i '/Minor/s/[0-9]*$/0/' ${cards[-1]}
+  caught_by: binding.cores
+  says: wrong socket
+
+threads-switched-off:
+  about: the firmware has switched a node's second threads off
+  node: sed -i 's/,.*//' /sys/devices/system/cpu/cpu*/topology/thread_siblings_list; rm -r /sys/devices/system/cpu/cpu{ {{- shape.sockets * shape.cores }}..{{ shape.cpus -}} } || true
+  caught_by: config.topology
+  status: warn
+  says: and the hardware
+
+mig-switched-on:
+  about: a card was split into MIG instances, and Slurm still expects it whole
+  node: |
+    for instance in 1 2 3; do
+      folder=/proc/driver/nvidia/capabilities/gpu0/mig/gi$instance/ci0
+      mkdir -p $folder; echo "DeviceFileMinor: 1$instance" >$folder/access
+    done
+  caught_by: gpu.count
+  says: MIG
+
+task-cgroup-left-out:
+  about: TaskPlugin lacks task/cgroup
+  everywhere: sed -i '/^TaskPlugin=/d' slurm.conf
+  restart: true
+  caught_by: gpu.isolation
+  says: task/cgroup
+
+cgroup-conf-missing:
+  about: a node has no cgroup.conf
+  node: rm cgroup.conf
+  restart: true
+  caught_by: gpu.isolation
+  says: ConstrainDevices
+
+adoption-without-a-step:
+  about: pam_slurm_adopt is in use, and PrologFlags lacks contain
+  node: printf -- '-account optional pam_slurm_adopt.so\n' >>/etc/pam.d/sshd
+  caught_by: config.logins
+  says: no step to adopt
+
+task-prolog-shows-all-gpus:
+  about: a task prolog sets CUDA_VISIBLE_DEVICES to every GPU
+  everywhere: echo TaskProlog=/etc/slurm/task >>slurm.conf; echo '#!/bin/sh' >task; chmod +x task
+  node: echo 'echo export CUDA_VISIBLE_DEVICES={{ range(shape.gpus) | join(",") }}' >>task
+  gpus: 2
+  restart: true
+  caught_by: gpu.environment
+  says: CUDA_VISIBLE_DEVICES lists
+
+prolog-fails:
+  about: a node's prolog fails
+  everywhere: echo Prolog=/etc/slurm/prolog >>slurm.conf; echo '#!/bin/sh' >prolog; chmod +x prolog
+  node: echo 'exit 1' >>prolog
+  restart: true
+  caught_by: node.usable
+  says: Prolog error
+
+filter-drops-gpus:
+  about: the submit filter drops each job's GPU request
+  everywhere: echo JobSubmitPlugins=lua >>slurm.conf
+  ctl: |
+    cat >job_submit.lua <<END
+    function slurm_job_submit(job) job.tres_per_node = ''; job.tres_per_job = ''; return slurm.SUCCESS end
+    function slurm_job_modify() return slurm.SUCCESS end
+    END
+  restart: true
+  caught_by: gpu.request
+  says: lost its GPU request
+
+node-in-no-partition:
+  about: a node is in no partition
+  of_node: true
+  ctl: scontrol update PartitionName=gpu Nodes={{ shape.node_names | reject('eq', node) | join(',') }}
+  nodes: 2
+  caught_by: node.partition
+  says: no partition
+
+mps-count-too-low:
+  about: gres.conf has less MPS than slurm.conf
+  node: sed -i '/Name=mps/s/Count=[0-9]*/Count={{ shape.gpus * 50 }}/' gres.conf
+  caught_by: config.gres
+  says: gres/mps
+
+gres-type-left-out:
+  about: GresTypes lacks a GRES that the node has, and nothing has been reloaded
+  node: sed -i '/^GresTypes=/s/,shard//' slurm.conf
+  caught_by: config.types
+  says: GresTypes
+
+flag-misspelt:
+  about: a flag in gres.conf is misspelt, which Slurm passes over
+  node: sed -i s/nvidia_gpu_env/nvidia_env/ gres.conf
+  restart: true
+  caught_by: config.ignored
+  status: warn
+  says: ignores the flag
+
+include-missing:
+  about: slurm.conf includes a file that is not there, and nothing has been reloaded
+  node: echo Include nodes.conf >>slurm.conf
+  caught_by: config.syntax
+  says: Include cannot be read
+
+autodetect-library-gone:
+  about: a driver upgrade removed the library that AutoDetect=nvml needs
+  node: sed -i s/AutoDetect=off/AutoDetect=nvml/ gres.conf; touch $(dirname /usr/lib/*/slurm-wlm/gres_gpu.so)/gpu_nvml.so
+  caught_by: config.autodetect
+  says: cannot load
+
+autodetect-other-name:
+  about: the type is not part of the name that AutoDetect finds, and nothing has been reloaded
+  node: echo AutoDetect=nvidia >gres.conf; sed -i s/Simulated/Other/ /proc/driver/nvidia/gpus/*/information
+  caught_by: config.autodetect
+  says: not part of any detected
+
+gpus-not-accounted:
+  about: AccountingStorageTRES lacks gres/gpu
+  everywhere: sed -i '/^AccountingStorageTRES=/d' slurm.conf
+  restart: true
+  caught_by: config.accounting
+  status: warn
+  says: AccountingStorageTRES
+
+impossible-jobs-accepted:
+  about: EnforcePartLimits is not set
+  everywhere: sed -i '/^EnforcePartLimits=/d' slurm.conf
+  restart: true
+  caught_by: config.settings
+  status: warn
+  says: EnforcePartLimits
+
+differences-hidden:
+  about: DebugFlags=NO_CONF_HASH hides differing files
+  everywhere: echo DebugFlags=NO_CONF_HASH >>slurm.conf
+  restart: true
+  caught_by: config.settings
+  status: warn
+  says: NO_CONF_HASH
+
+slurm-conf-differs:
+  about: one node has a slurm.conf of its own
+  node: echo KillWait=90 >>slurm.conf
+  restart: true
+  caught_by: config.copies
+  status: warn
+  says: differs from the controller's
+
+link-replaced:
+  about: a script has replaced one node's link to the shared gres.conf with a file
+  nodes: 3
+  everywhere: ln -sf /lab/gres.conf .
+  node: cp --remove-destination -p /lab/gres.conf .
+  caught_by: config.copies
+  status: warn
+  says: not the shared one
+
+upgraded-not-restarted:
+  about: slurmd was upgraded under the running daemon
+  node: |
+    mv /usr/sbin/slurmd{,.real}
+    printf '#!/bin/sh\necho slurm {{ shape.slurm }}.99\n' >/usr/sbin/slurmd; chmod +x /usr/sbin/slurmd
+  caught_by: config.versions
+  status: warn
+  says: not restarted
+
+card-exchanged:
+  about: a card was exchanged for another
+  node: sed -i 's/GPU-.*/GPU-00000000-0000-0000-0000-000000000000/' /proc/driver/nvidia/gpus/0000:10:00.0/information
+  caught_by: drift.baseline
+  says: card:0000:10:00.0
+
+pcie-link-degraded:
+  about: a card's PCIe link has trained at half its width
+  nodes: 3
+  node: echo 8 >/sys/bus/pci/devices/0000:10:00.0/current_link_width
+  caught_by: drift.peers
+  says: gpu:pcie_width=8
+
+ecc-off:
+  about: ECC is off on one card
+  nodes: 3
+  node: sed -i 's/0, Enabled/0, Disabled/' /usr/local/share/nvidia/0000:10:00.0
+  caught_by: drift.peers
+  says: gpu:ecc=Disabled
+
+left-in-exclusive-mode:
+  about: a job has left the cards in exclusive-process mode
+  nodes: 3
+  node: sed -i s/Default/Exclusive_Process/ /usr/local/share/nvidia/0000*
+  caught_by: drift.peers
+  says: gpu:compute_mode=Exclusive_Process
+
+driver-behind:
+  about: one node missed a driver upgrade
+  nodes: 3
+  node: sed -i s/580.178/570.86/ /proc/driver/nvidia/version
+  caught_by: drift.peers
+  says: gpu:driver=570
+
+munge-key-differs:
+  about: a node has another munge key on disk, which its next boot will use
+  node: printf x >>/etc/munge/munge.key
+  caught_by: drift.peers
+  says: key:munge.key
+
+qos-changed-by-hand:
+  about: somebody has changed a QOS by hand
+  ctl: sacctmgr -i modify qos normal set MaxWall=60
+  caught_by: drift.baseline
+  says: max_wall

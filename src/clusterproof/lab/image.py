@@ -12,7 +12,7 @@ from . import host
 RELEASES = {"22.05": "bookworm", "24.11": "trixie", "26.05": "forky"}
 PACKAGES = (
     *("slurmctld", "slurmd", "slurmdbd", "slurm-client", "munge", "mariadb-server"),
-    *("python3", "procps", "openssh-server", "sudo"),
+    *("python3", "procps", "openssh-server", "sudo", "locales"),
 )
 USERS = ("admin", "alice", "bob")
 HOOKS = (

@@ -1,0 +1,63 @@
+"""Something breaks during a run. It ends in time, keeps what it found, and the next run clears up after it."""
+
+import subprocess
+import time
+
+import pytest
+
+from clusterproof.lab.host import as_root
+from tests.harness import finish, until
+
+SLOW = [{"name": "slow", "command": "sleep 6"}]
+
+
+def start(bench, **variables):
+    """Returns once suites `gpu` and `limits` are done, and the site's check is running."""
+    started = bench.start("--level=changes", "--suite=gpu,limits,site", site_checks=SLOW, deadline=20, **variables)
+    until(lambda: bench.sh("pgrep -fx 'sleep 6' || true", "node2"), 120)
+    return started
+
+
+def assert_kept(outcome, began):
+    assert time.monotonic() - began < 240
+    assert outcome.code in (1, 3), outcome.text
+    assert outcome.findings("pass", check="gpu.isolation")[0]["nodes"] == ["node1", "node2"]
+
+
+@pytest.mark.parametrize(
+    ("host", "stop", "restart"),
+    [
+        pytest.param("ctl", "/lab/labctl stop slurmctld", "/lab/labctl resume", id="slurmctld"),
+        pytest.param("ctl", "/lab/labctl stop slurmdbd", "/lab/labctl restart slurmdbd; sleep 5", id="slurmdbd"),
+        pytest.param("node2", "pkill -9 'slurmd|slurmstepd'", "/lab/labctl restart slurmd", id="slurmd"),
+        pytest.param("ctl", "pkill -u admin sshd", "true", id="ssh"),
+    ],
+)
+def test_a_daemon_or_the_connection_goes(bench, host, stop, restart):
+    before = bench.up().everything()
+    process, folder = start(bench)
+
+    bench.sh(stop, host)
+    began = time.monotonic()
+
+    assert_kept(finish(process, folder), began)
+    bench.sh(restart, host)
+    bench.validate("--level=changes", "--suite=gpu").assert_clean()
+    until(lambda: bench.everything() == before and not bench.sh("find /tmp /home -name 'clusterproof-*'"))
+
+
+def test_the_disk_for_the_results_fills_up(bench):
+    before = bench.up().everything()
+    subprocess.run(as_root("mount", "-t", "tmpfs", "-o", "size=8m,mode=777", "small", str(bench.folder)), check=True)
+    try:
+        process, folder = start(bench)
+        subprocess.run(["dd", "if=/dev/zero", f"of={bench.folder}/filler", "bs=4k"], capture_output=True, check=False)
+        began = time.monotonic()
+
+        outcome = finish(process, folder)
+
+        assert_kept(outcome, began)
+        assert "the disk for the results filled up" in outcome.text
+        assert bench.everything() == before
+    finally:
+        subprocess.run(as_root("umount", "--lazy", str(bench.folder)), check=True)
