@@ -1,7 +1,7 @@
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint unit lab molecule bench docs setup
+.PHONY: demo test lint unit lab molecule faults bench docs setup
 
 demo: setup ## start the lab, validate it, break it, show the failure, clean up
 	@tools/demo
@@ -15,6 +15,7 @@ lint: $(BIN)/clusterproof
 	ansible-lint --offline -q
 
 unit: $(BIN)/clusterproof
+	@tools/setup browser
 	pytest -q -n 2 tests/unit
 
 # These tests mostly wait for the scheduler, so more of them run at once than there are cores.
@@ -23,8 +24,13 @@ lab: setup
 
 molecule: setup
 	molecule test
+	molecule test -s drift
+	FAULTS=10 molecule test -s faults
 	for slurm in 22.05 24.11 26.05; do SLURM=$$slurm molecule test -s configure || exit; done
 	$(if $(CLUSTERPROOF_PBS_IMAGE),molecule test -s pbs,@echo "SKIPPED scenario pbs: CLUSTERPROOF_PBS_IMAGE is not set")
+
+faults: setup ## plant every fault in turn, and write the table in docs/faults.md
+	molecule test -s faults
 
 bench: setup
 	python -m benchmarks

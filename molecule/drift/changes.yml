@@ -46,7 +46,7 @@ changes:
     finds: {check: drift.baseline, key: "command:release", value: "99", expected: ""}
   - hosts: [ctl]
     script: sed -i 's/^StoragePass=.*/StoragePass=planted-third/' slurmdbd.conf
-    finds: {check: drift.baseline, key: "file:/etc/slurm/slurmdbd.conf", value: "#", expected: "#"}
+    finds: {check: drift.baseline, key: "own-file:/etc/slurm/slurmdbd.conf", value: "#", expected: "#"}
   - hosts: [ctl]
     script: sacctmgr -i modify qos normal set MaxWall=60
     finds: {check: drift.baseline, key: "accounting:QOS normal: max_wall", value: "01:00:00", expected: unset, nodes: []}

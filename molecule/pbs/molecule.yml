@@ -15,4 +15,10 @@ ansible:
     destroy: ../lab/destroy.yml
     side_effect: validate.yml
 scenario:
-  test_sequence: [destroy, create, converge, idempotence, side_effect, destroy]
+  test_sequence: [destroy, create, converge, idempotence, side_effect, verify, destroy]
+verifier:
+  name: testinfra
+  options:
+    hosts: ssh://ctl,ssh://node1
+    ssh-config: ${MOLECULE_EPHEMERAL_DIRECTORY}/ssh_config
+    connection: ssh

@@ -5,7 +5,7 @@ import pwd
 import subprocess
 import threading
 import time
-from typing import Dict, List, Sequence
+from typing import Callable, Dict, List, Optional, Sequence
 
 from . import command
 from .command import ClusterError, Result
@@ -32,9 +32,11 @@ class Commands:
         """As the user that Ansible logged in as."""
         return command.run(self._argv(argv), timeout, stdin, self._env)
 
-    def submit(self, *argv: str, timeout: float = 60, stdin: str = "") -> Result:
+    def submit(
+        self, *argv: str, timeout: float = 60, stdin: str = "", hopeless: Optional[Callable[[], bool]] = None
+    ) -> Result:
         """As the user whose jobs these are."""
-        done = command.run(self._as_user() + self._argv(argv), timeout, stdin, self._user_env())
+        done = command.run(self._as_user() + self._argv(argv), timeout, stdin, self._user_env(), hopeless)
         return done._replace(argv=argv)
 
     def start(self, *argv: str) -> "subprocess.Popen[str]":

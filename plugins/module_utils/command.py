@@ -5,7 +5,7 @@ import shlex
 import signal
 import subprocess
 from contextlib import suppress
-from typing import Any, Dict, NamedTuple, Optional, Sequence
+from typing import Any, Callable, Dict, NamedTuple, Optional, Sequence
 
 Json = Dict[str, Any]
 
@@ -73,14 +73,28 @@ def kill(process: "subprocess.Popen[str]") -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
-def run(argv: Sequence[str], timeout: float = 60, stdin: str = "", env: Optional[Dict[str, str]] = None) -> Result:
+def run(
+    argv: Sequence[str],
+    timeout: float = 60,
+    stdin: str = "",
+    env: Optional[Dict[str, str]] = None,
+    hopeless: Optional[Callable[[], bool]] = None,
+) -> Result:
+    """`hopeless` is asked every ten seconds, and can end the wait early. `stdin` must then fit in a pipe."""
     try:
         process = start(argv, env)
     except OSError as error:
         return Result(argv, None, "", f"could not start: {error.strerror}")
-    try:
-        out, err = process.communicate(stdin, timeout)
-    except subprocess.TimeoutExpired as late:
-        kill(process)
-        return Result(argv, None, (late.stdout or b"").decode("utf-8", "replace"), f"gave no answer in {timeout:g} s")
-    return Result(argv, process.returncode, out, err)
+    waited = 0.0
+    while True:
+        seconds = min(10, timeout - waited) if hopeless else timeout
+        try:
+            out, err = process.communicate(None if waited else stdin, seconds)
+            return Result(argv, process.returncode, out, err)
+        except subprocess.TimeoutExpired as late:
+            waited += seconds
+            if waited >= timeout or (hopeless and hopeless()):
+                kill(process)
+                return Result(
+                    argv, None, (late.stdout or b"").decode("utf-8", "replace"), f"gave no answer in {waited:g} s"
+                )

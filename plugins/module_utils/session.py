@@ -146,7 +146,7 @@ class Session:
             self.without(step, error)
 
     def confirm(self) -> None:
-        """Raise if a daemon that the jobs did without has gone meanwhile."""
+        """Look at the cluster once more. Raise if a daemon that the jobs did without has gone meanwhile."""
 
     def without(self, step: Json, error: ClusterError) -> None:
         """A change could not be made. Unless the plan can do without it, no job is run."""

@@ -7,34 +7,17 @@ short_description: Declare PBS nodes and their attributes
 description:
   - Any number of nodes are read in one call, and written in one batch.
   - When PBS creates a node, it shows all others as down for about two seconds. Running jobs are not affected.
-  - Values are compared by meaning, so V(1G) is V(1024mb) and V(3600) is V(01:00:00). What is left out stays.
   - Run it once, on the server's host, as root or a PBS manager.
 author: The clusterproof maintainers
-attributes:
-  check_mode:
-    description: Returns the changes that it would make.
-    support: full
-  diff_mode:
-    description: Shows one line for each change.
-    support: full
+extends_documentation_fragment:
+  - clusterproof.hpc.common
+  - clusterproof.hpc.common.pbs_objects
+  - clusterproof.hpc.common.pbs_attributes
 options:
   name:
     description: Nodes, with ranges such as V(gpu[001-480]). One number in brackets, as in V(gpu1[0]), names a vnode.
     type: list
     elements: str
-  state:
-    description: Whether the node exists.
-    type: str
-    choices: [present, absent]
-    default: present
-  attributes:
-    description: Attributes as qmgr names them, flat or nested. A list is joined with commas, and V(unset) clears one.
-    type: dict
-    default: {}
-  items:
-    description: In place of O(name), several entries that each have the options above. All go in one batch.
-    type: list
-    elements: dict
 """
 
 EXAMPLES = r"""

@@ -9,23 +9,14 @@ description:
   - Removing a resource also removes its values from every node.
   - Run it once, as root on the host of the server and the scheduler.
 author: The clusterproof maintainers
-attributes:
-  check_mode:
-    description: Returns the changes that it would make.
-    support: full
-  diff_mode:
-    description: Shows one line for each change.
-    support: full
+extends_documentation_fragment:
+  - clusterproof.hpc.common
+  - clusterproof.hpc.common.pbs_objects
 options:
   name:
     description: Resources.
     type: list
     elements: str
-  state:
-    description: Whether the resource exists.
-    type: str
-    choices: [present, absent]
-    default: present
   type:
     description: The kind of value. PBS's default is V(string).
     type: str
@@ -36,10 +27,6 @@ options:
   schedulable:
     description: Whether it is on the scheduler's line. By default it is added if O(flag) has V(h), V(n), V(f) or V(q).
     type: bool
-  items:
-    description: In place of O(name), several entries that each have the options above. All go in one batch.
-    type: list
-    elements: dict
 """
 
 EXAMPLES = r"""

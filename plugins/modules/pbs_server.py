@@ -5,21 +5,11 @@ DOCUMENTATION = r"""
 module: pbs_server
 short_description: Declare the PBS server's attributes
 description:
-  - Values are compared by meaning, so V(1G) is V(1024mb) and V(3600) is V(01:00:00). What is left out stays.
   - Run it once, on the server's host, as root or a PBS manager.
 author: The clusterproof maintainers
-attributes:
-  check_mode:
-    description: Returns the changes that it would make.
-    support: full
-  diff_mode:
-    description: Shows one line for each change.
-    support: full
-options:
-  attributes:
-    description: Attributes as qmgr names them, flat or nested. A list is joined with commas, and V(unset) clears one.
-    type: dict
-    default: {}
+extends_documentation_fragment:
+  - clusterproof.hpc.common
+  - clusterproof.hpc.common.pbs_attributes
 """
 
 EXAMPLES = r"""

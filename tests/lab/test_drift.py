@@ -124,7 +124,7 @@ def test_nights(bench):
     bench.sh("cp /lab/cgroup.conf /etc/slurm/", "node2")
     assert told(night()) == (0, [f"RESOLVED  {line}"])
     kept = sorted((bench.folder / "runs").iterdir())
-    assert (len(kept), kept[0], kept[1].stat().st_mode & 0o777) == (3, mine, 0o700)
+    assert (len(kept), kept[0], kept[1].stat().st_mode & 0o777) == (4, mine, 0o700), "two, the slice, and mine"
 
 
 def test_slices_merge_into_what_one_run_finds(bench):

@@ -34,7 +34,8 @@ def assert_kept(outcome, began):
     ],
 )
 def test_a_daemon_or_the_connection_goes(bench, host, stop, restart):
-    before = bench.up().everything()
+    # So that the controller looks for its nodes every 10 s, rather than every 100.
+    before = bench.up(settings={"SlurmdTimeout": "30"}).everything()
     process, folder = start(bench)
 
     bench.sh(stop, host)

@@ -5,7 +5,7 @@ import importlib
 import pytest
 import yaml
 
-from tests.harness import VERSIONS
+from tests.harness import ROOT, VERSIONS
 
 GRES, INFO, CONF = (f"clusterproof.hpc.{name}" for name in ("slurm_gres", "slurm_gres_info", "slurm_conf"))
 
@@ -174,3 +174,14 @@ def test_the_documented_examples_work(bench, module):
     outcome = bench.up().playbook(bench.folder / "examples.yml")
 
     assert outcome.code == 0, outcome.text
+
+
+def test_the_roles_examples_work(bench):
+    specs = (ROOT / f"roles/{role}/meta/argument_specs.yml" for role in ("configure", "validate", "drift"))
+    plays = [yaml.safe_load(path.read_text())["argument_specs"]["main"]["examples"] for path in specs]
+    (bench.folder / "examples.yml").write_text("".join(plays))
+    results = ("-e", f"validate_out={bench.folder}/a", "-e", f"drift_out={bench.folder}/b")
+
+    outcome = bench.up(bare=True).playbook(bench.folder / "examples.yml", *results)
+
+    assert (outcome.code, outcome.text.count("PASS  cluster lab")) == (0, 2), outcome.text

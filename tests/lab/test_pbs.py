@@ -1,5 +1,6 @@
 """Validation and the modules, against real OpenPBS."""
 
+import importlib
 import json
 import os
 import signal
@@ -301,3 +302,14 @@ def test_server(host, pbs):
         assert pbs.hooks["site_provision"].events == {"provision"}
 """
     assert "3 passed, 1 skipped" in pbs.pytest(tests, "ctl", "node1").text
+
+
+def test_the_documented_examples_work(pbs):
+    names = ("pbs_resource", "pbs_queue", "pbs_node", "pbs_server", "pbs_hook", "pbs_info")
+    modules = (
+        importlib.import_module(f"ansible_collections.clusterproof.hpc.plugins.modules.{name}") for name in names
+    )
+
+    results = pbs.tasks([task for module in modules for task in yaml.safe_load(module.EXAMPLES)], hosts="ctl")
+
+    assert [one.get("msg") for one in results if one.get("failed")] == []

@@ -27,8 +27,7 @@ def under_opt_and_not_on_the_path(bench):
 
 
 def no_slurmdbd(bench):
-    bench.up(settings=dict.fromkeys((f"AccountingStorage{key}" for key in ("Type", "Host", "TRES", "Enforce")), ""))
-    bench.sh("/lab/labctl stop slurmdbd")
+    bench.up().edit(f"sed -i /^AccountingStorage/d slurm.conf; /lab/labctl stop slurmdbd{ANEW}")
 
 
 def no_mps(bench):

@@ -27,6 +27,7 @@ LAYERS = [
     *(f"plugin_utils.{part}" for part in ("validation", "configure", "drift", "results", "reference")),
     "action",
     "callback",
+    "doc_fragments",
 ]
 
 

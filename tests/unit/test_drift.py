@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ansible_collections.clusterproof.hpc.plugins.module_utils.node import watched
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import conf, gres
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.config import meaning
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.convert import UsageError
@@ -31,6 +32,7 @@ class Site:
         )
         self.texts = {"ctl": ctl} | {name: node.replace("node1", name) for name in names}
         self.header |= {"hosts": list(self.texts), "inventory": list(self.texts)}
+        self.view["partitions"] = self.view["partitions"].replace("[1-3]", f"[1-{nodes}]")
         self.given = {}
 
     def change(self, hosts, old, new):
@@ -279,3 +281,80 @@ A, B = "Name=gpu Type=a File=/dev/n0\n", "Name=gpu Type=b File=/dev/n1\n"
 )
 def test_what_slurm_reads_alike(one, other, same):
     assert (said(*one) == said(*other)) == same
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "key"),
+    [
+        ("File=/dev/nvidia[", "Count=3 #", "gres.conf:gpu.File"),
+        ("ClusterName=lab", "\\ufeffClusterName=lab", "slurm.conf:unreadable"),
+        ("NodeName=node[1-3] Name=mps", "#", "gres.conf:mps.Count"),
+        ('/etc/slurm/cgroup.conf": "', '/gone": "', "cgroup.conf:file"),
+    ],
+)
+def test_one_edit_with_many_effects_is_one_finding(old, new, key):
+    site = Site(3)
+    site.accept()
+    site.change("node2", old, new)
+
+    assert [one["key"] for one in site.report()["findings"] if one["status"] == "fail"] == [key]
+
+
+def test_an_excused_cause_takes_its_effects_along_and_nothing_else():
+    site = Site(3)
+    site.accept()
+    site.lose_card("node2")
+    site.change("node2", "nvidia[3-5]", "nvidia[3-4]")
+    assert site.alarms(ignore="gpu:count") == []
+
+    site.change("node2", "Cores=0-7", "Cores=0-3")
+
+    assert [summary.split()[0] for _, summary in site.alarms(ignore="gpu:count")] == ["gpu.Cores=0-3"]
+
+
+def test_when_most_have_moved_from_the_baseline_the_rest_are_not_blamed():
+    site = Site(3)
+    site.accept()
+    site.change("node1 node2", *OPEN)
+
+    assert site.alarms() == [("node1 node2", "ConstrainDevices=no at cgroup.conf:2; the baseline has yes")]
+
+
+def test_a_slice_of_only_the_odd_nodes_resolves_nothing():
+    site = Site(6)
+    site.change("node1 node2", "580.178", "570.86")
+    site.report()
+    site.texts = {host: site.texts[host] for host in ("node1", "node2")}
+
+    assert site.report()["resolved"] == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("associations,limits,qos", "associations"), ("RealMemory=1000", "RealMemory=900"), ("Nodes=ALL", "Nodes=node1")],
+)
+def test_the_controller_shows_what_it_has_not_read(old, new):
+    site = Site(3)
+    site.change("ctl node1 node2 node3", old, new)
+
+    ((nodes, summary),) = site.alarms()
+    assert (nodes, "the running daemon has" in summary) == ("ctl", True)
+
+
+def test_a_sites_text_is_shown_without_its_secrets(tmp_path):
+    lines = [
+        "password: s3cret",
+        '"api_key": "s3cret"',
+        "bindpw s3cret",
+        "PASS='a s3cret'",
+        "url=ldap://a:s3cret@b",
+        "port 22",
+    ]
+    (tmp_path / "site").write_text("\n".join(lines))
+
+    found = watched.collect(
+        conf.load("", conf.reader({})), False, [], [{"path": str(tmp_path / "site"), "show": True}], []
+    )
+
+    assert "s3cret" not in json.dumps(found)
+    assert "port 22" in json.dumps(found)

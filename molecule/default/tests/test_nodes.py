@@ -1,8 +1,15 @@
-"""An independent witness: what the role reported, seen again without any of the collection's code."""
+"""The node through the collection's own fixtures, and again through testinfra's as an independent witness."""
 
 import json
 import os
 from pathlib import Path
+
+from clusterproof.testing.node_checks import test_node_check  # noqa: F401
+
+
+def test_the_node_offers_what_its_driver_has(slurm_node, slurm):
+    assert slurm_node.gres["gpu"].count == len(slurm_node.gpus) == 6
+    assert slurm.enforces_limits
 
 
 def test_the_report_covers_this_node(host):

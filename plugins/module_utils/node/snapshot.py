@@ -48,19 +48,23 @@ def collect(
             **_provenance(paths),
         },
     }
-    return {**found, "watched": watched.collect(configuration, pbs.own_files(), **watch)} if watch else found
+    controller = any(daemon["name"] == "slurmctld" for daemon in daemons)
+    return (
+        {**found, "watched": watched.collect(configuration, controller, pbs.own_files(), **watch)} if watch else found
+    )
 
 
 def _configuration(
     paths: Dict[str, str], prefix: str, wanted: Sequence[str], detects: bool, digests: bool
 ) -> Tuple[Json, conf.Config]:
-    found: Json = {"files": {}, "modified": {}, "unreadable": {}, "passwords": {}}
+    found: Json = {"files": {}, "modified": {}, "changed": {}, "unreadable": {}, "passwords": {}}
 
     def read(path: str) -> str:
         try:
             whole = conf.read_file(path, errors="replace")
             text = found["files"][path] = conf.without_secrets(whole)
-            found["modified"][path] = os.path.getmtime(path)
+            # A copy can keep its source's time, and then only the second tells when it arrived.
+            found["modified"][path], found["changed"][path] = os.path.getmtime(path), os.path.getctime(path)
         except FileNotFoundError:
             raise
         except OSError as error:

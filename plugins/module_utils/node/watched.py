@@ -11,11 +11,14 @@ from ..slurm import conf
 
 MAX_SHOWN = 64 * 1024
 MAX_MATCHES = 200
-SCRIPTS = (
-    *("prolog", "epilog", "taskprolog", "taskepilog", "srunprolog", "srunepilog", "prologslurmctld"),
-    *("epilogslurmctld", "resvprolog", "resvepilog", "healthcheckprogram", "unkillablestepprogram"),
+_SCRIPTS = ("prolog", "epilog", "taskprolog", "taskepilog", "srunprolog", "srunepilog")
+_PROGRAMS = ("healthcheckprogram", "unkillablestepprogram")
+_CONTROLLERS_SCRIPTS = ("prologslurmctld", "epilogslurmctld", "resvprolog", "resvepilog")
+_OWN_NAMES = ("pbs_mom_node_name", "pbs_leaf_name")
+_SECRET_LINE = re.compile(
+    r"(?im)((?:pass(?:word|wd|phrase)?|pw|tok(?:en)?|secret|key|credentials?|bearer|authorization)[\"']?[ "
+    r"\t]*[:= \t])(.+)"
 )
-_BESIDE_SLURM_CONF = ("job_submit.lua", "cli_filter.lua", "plugstack.conf", "topology.conf")
 
 
 def digest(data: bytes) -> str:
@@ -27,26 +30,35 @@ def slow_digest(data: bytes) -> str:
     return "#" + hashlib.pbkdf2_hmac("sha256", data, b"clusterproof", 20_000).hex()[:8]
 
 
-def said(data: bytes) -> bytes:
+def said(data: bytes, comment: bytes = rb"#(?!!|@?include)") -> bytes:
     """Text without its comment lines, blank lines and trailing spaces. A CR stays: it stops a script from running."""
     if b"\0" in data:
         return data
     lines = (line.rstrip(b" \t") for line in data.split(b"\n"))
-    return b"\n".join(line for line in lines if not re.match(rb"[ \t]*(#(?!!|@?include)|\r?$)", line))
+    return b"\n".join(line for line in lines if not re.match(rb"[ \t]*(%b|\r?$)" % comment, line))
+
+
+def _shown(text: str) -> str:
+    """A site's text can be in any format, so all that follows a word for a secret goes."""
+    hidden = _SECRET_LINE.sub(lambda found: f"{found[1]}(hidden) {slow_digest(found[2].encode())}", text)
+    return conf.without_secrets(hidden)
 
 
 def _describe(kind: str, data: bytes) -> str:
     if kind == "key":
         return digest(data)
-    if kind == "script":
-        return digest(said(data))
+    if kind in ("script", "lua"):
+        return digest(said(data) if kind == "script" else said(data.replace(b"\r\n", b"\n"), rb"--(?!\[|\])"))
     if kind == "settings":
-        lines = conf.parse("", data.decode("utf-8", "replace"))
-        settings = {line.key: line.pairs[0].value if line.pairs else line.text for line in lines}
-        return slow_digest(repr(sorted(settings.items())).encode())
+        lines = [line for line in conf.parse("", data.decode("utf-8", "replace")) if line.key not in _OWN_NAMES]
+        settings = [
+            (sorted((key, pair.value) for key, pair in line.by_key.items()), line.rest or line.include)
+            for line in lines
+        ]
+        return slow_digest(repr(sorted(settings)).encode())
     text = said(data.replace(b"\r\n", b"\n") if b"\0" not in data and not data.startswith(b"#!") else data)
     if kind == "shown" and len(text) <= MAX_SHOWN and b"\0" not in text:
-        return conf.without_secrets(text.decode("utf-8", "replace"))
+        return _shown(text.decode("utf-8", "replace"))
     return slow_digest(text)
 
 
@@ -85,7 +97,7 @@ def _command(entry: Json) -> Json:
         return {"value": "missing"} if "could not start" in done.err else {"error": done.err}
     text = done.out.strip() + (f"\nexit code {done.rc}" if done.rc else "")
     hide = entry.get("secret") or len(text) > MAX_SHOWN
-    return {"value": slow_digest(text.encode()) if hide else conf.without_secrets(text.strip())}
+    return {"value": slow_digest(text.encode()) if hide else _shown(text.strip())}
 
 
 def passwords(lines: Iterable[conf.Line]) -> Dict[str, str]:
@@ -94,14 +106,25 @@ def passwords(lines: Iterable[conf.Line]) -> Dict[str, str]:
     return {key: slow_digest(text.encode()) for key, text in texts.items() if conf.without_secrets(text) != text}
 
 
-def collect(slurm: conf.Config, pbs_files: List[str], files: List[Json], commands: List[Json]) -> Json:
+def collect(
+    slurm: conf.Config, controller: bool, pbs_files: List[str], files: List[Json], commands: List[Json]
+) -> Json:
     folder = os.path.dirname(slurm.path)
-    own = dict.fromkeys(pbs_files, "hidden")
+    own = {path: "settings" if path.endswith(".conf") else "hidden" for path in pbs_files}
     keys = {}
     if slurm.exists:
-        named = [line.pairs[0].value for line in slurm.lines if line.key in SCRIPTS]
-        own.update((os.path.join(folder, name), "script") for name in (*named, *_BESIDE_SLURM_CONF))
-        own[f"{folder}/slurmdbd.conf"] = "settings"
+        settings = (*_SCRIPTS, *_PROGRAMS, *_CONTROLLERS_SCRIPTS * controller)
+        named = [line.pairs[0].value for line in slurm.lines if line.key in settings]
+        beside = {
+            "plugstack.conf": "script",
+            "cli_filter.lua": "lua",
+            "topology.conf": "settings",
+            "slurmdbd.conf": "settings",
+        }
+        beside.update({"job_submit.lua": "lua"} if controller else {})
+        own.update(
+            (os.path.join(folder, name), kind) for name, kind in {**dict.fromkeys(named, "script"), **beside}.items()
+        )
         key = f"{folder}/slurm.key" if slurm.value("authtype") == "auth/slurm" else "/etc/munge/munge.key"
         keys[os.path.basename(key)] = _file(key, "key")
     return {

@@ -2,11 +2,12 @@
 
 import re
 import time
-from typing import List, Optional, Set
+from functools import partial
+from typing import Dict, List, Optional, Set, Tuple
 
 from ..command import Json, quoted
 from ..hostlist import fold
-from ..job import BATCH, BLOCKED, EACH, GRANTED, HELD, IDLE, LOST, REJECTED, WAITING, Job
+from ..job import ANY, BATCH, BLOCKED, EACH, GRANTED, HELD, IDLE, LOST, REJECTED, WAITING, Job
 from ..node import bundle, probe
 from ..runner import Runner
 from . import records
@@ -14,6 +15,7 @@ from .queue import NO_REASON_YET, Answer, Queue, message
 
 # Waiting does not help with these: the job is too big for a limit, or is not allowed at all.
 HOPELESS = re.compile(r"Per(Job|Node)|MaxNodes|MinGRES|QOSMin|^Partition|Invalid|NotAllowed|BadConstraints|JobHeld")
+_GONE = "a node went out of service during the run"
 _TOO_MANY_JOBS = re.compile(r"(Max|Grp)Submit")
 # Of a job's record, what the judges read. The rest can hold paths and a site's comments.
 _KEPT_LINES = re.compile(
@@ -47,6 +49,8 @@ class SlurmRunner(Runner):
         self.queue = queue
         self.client = queue.client
         self._moved: Optional[Answer] = None  # once a real job has been moved, no other is submitted
+        self._dead: Set[str] = set()  # nodes that stopped responding under one of our jobs
+        self._taken_out: Tuple[float, Dict[str, str]] = (0, {})
 
     def attempt(self, job: Job, held: Set[str]) -> Json:
         return self._on_idle_nodes(job) if job.place == IDLE else self._attempt(job, job.nodes, held)
@@ -55,6 +59,8 @@ class SlurmRunner(Runner):
         self.queue.release(jobs)
 
     def outlasting(self, seconds: float) -> List[Json]:
+        if self._dead:
+            return []  # a job on a dead node cannot end, and the run is incomplete already
         found = {job: records.pairs(self._record(job)) for job in self.queue.outlasting(seconds)}
         return [
             {"id": job, "state": one.get("JobState", ""), "nodes": one.get("NodeList", "")}
@@ -65,7 +71,7 @@ class SlurmRunner(Runner):
         self.client.submit("scancel", "--quiet", "--me", f"--name={self.queue.tag}")
 
     def too_big(self, seen: Json) -> bool:
-        return super().too_big(seen) or bool(HOPELESS.search(seen["reason"]))
+        return super().too_big(seen) or seen["reason"] == _GONE or bool(HOPELESS.search(seen["reason"]))
 
     def _on_idle_nodes(self, job: Job) -> Json:
         """Somebody else's job may have landed since the plan was made, and would change the placement."""
@@ -102,7 +108,9 @@ class SlurmRunner(Runner):
             "record": "",
             "submitted": time.monotonic(),
         }
-        answer = self._rerouted(job, request) or self._submit(job, nodes, request)
+        gone = self._dead.union(self._taken_out[1] if job.place != ANY else ())
+        dead = None if gone.isdisjoint(nodes) else Answer(LOST, reason=_GONE)
+        answer = dead or self._rerouted(job, request) or self._submit(job, nodes, request)
         seen.update(answer._asdict(), started=time.monotonic())
         if answer.outcome == GRANTED:
             self.started()
@@ -129,16 +137,36 @@ class SlurmRunner(Runner):
                 other for other, (state, _) in self.queue.jobs(time.monotonic()).items() if state == "RUNNING"
             ]
         for step in job.steps if placed else ():
-            seen["steps"][step["name"]] = self._step(seen["id"], len(placed), step, job.minutes)
+            seen["steps"][step["name"]] = self._step(seen["id"], set(placed), step, job.minutes)
         if any(step["error"] for step in seen["steps"].values()) or not placed:
             state = records.pairs(self._record(seen["id"])).get("JobState", "gone")
             if state != "RUNNING":
                 seen.update(outcome=LOST, reason=f"job {seen['id']} became {state} before it could be examined")
 
-    def _step(self, job: str, nodes: int, step: Json, minutes: int) -> Json:
-        layout = [f"--nodes={nodes}", f"--ntasks={nodes * step['tasks']}", f"--ntasks-per-node={step['tasks']}"]
+    def taken_out(self, age: float = 5) -> Dict[str, str]:
+        """The reason of each node that is drained or down, which can happen at any time. One sinfo serves all jobs."""
+        if time.monotonic() - self._taken_out[0] > age:
+            listed = self.client.run(
+                "sinfo", "--all", "--noheader", "--Node", "--list-reasons", "--format=%N|%E"
+            ).checked()
+            self._taken_out = (time.monotonic(), dict(line.partition("|")[::2] for line in listed.splitlines()))
+        return self._taken_out[1]
+
+    def _any_dead(self, nodes: Set[str]) -> bool:
+        """srun waits for a dead node until the job's time is up. The controller notices sooner."""
+        listed = self.client.run("sinfo", "--all", "--dead", "--noheader", "--Node", "--format=%N").out.split()
+        self._dead |= nodes.intersection(listed)
+        return not self._dead.isdisjoint(nodes)
+
+    def _step(self, job: str, nodes: Set[str], step: Json, minutes: int) -> Json:
+        layout = [
+            f"--nodes={len(nodes)}",
+            f"--ntasks={len(nodes) * step['tasks']}",
+            f"--ntasks-per-node={step['tasks']}",
+        ]
         argv = ["srun", f"--jobid={job}", "--mpi=none", "--kill-on-bad-exit=0", "--chdir=/", *layout, *step["flags"]]
-        done = self.client.submit(*argv, "/bin/sh", timeout=minutes * 60, stdin=bundle.script(step["probe"]))
+        script, hopeless = bundle.script(step["probe"]), partial(self._any_dead, nodes)
+        done = self.client.submit(*argv, "/bin/sh", timeout=minutes * 60, stdin=script, hopeless=hopeless)
         self.queue.pause(0)
         error = (message(done.err) or done.problem) if done.problem else ""
         return {"tasks": probe.decode(done.out), "each": step["tasks"], "error": error}
@@ -198,6 +226,8 @@ class SlurmRunner(Runner):
                 return not NO_REASON_YET.match(reason) or self.out_of_time([])
             # A wait for the user's own limits says nothing about the nodes.
             missed = [] if reason.startswith(("Assoc", "QOS")) else nodes
+            if job.place != ANY and time.monotonic() - begun > 5 and self.taken_out().keys() & set(nodes):
+                return True
             return bool(HOPELESS.search(reason)) or self.waited_enough(missed, begun, can_move)
 
         return self.queue.wait(request, self._expiry(job), enough)

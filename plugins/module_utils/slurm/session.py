@@ -13,9 +13,11 @@ from .runner import SlurmRunner
 class SlurmSession(Session):
     def __init__(self, client: Client, plan: Json) -> None:
         queue = Queue(client, plan["tag"], plan["options"], threading.Event())
-        super().__init__(client, KINDS, SlurmRunner(queue, plan["deadline"]), plan)
+        self.slurm = SlurmRunner(queue, plan["deadline"])
+        super().__init__(client, KINDS, self.slurm, plan)
 
     def confirm(self) -> None:
+        self.runner.found["taken_out"] = sorted(self.slurm.taken_out(0).items())
         if self.plan["accounting"] and self.client.run("sacctmgr", "-n", "show", "cluster").problem:
             raise ClusterError("slurmdbd stopped answering during the run")
 

@@ -15,6 +15,7 @@ from ..model.run import Run
 from ..suites.binding import pins_tasks, real_cpus
 from ..versions import known_defect
 from .check import check, each_node
+from .gpu_jobs import BROKEN_NODE
 
 CORRECT_CORES = f"Correct Cores= in gres.conf on {NODES}, then restart slurmd and slurmctld."
 
@@ -217,7 +218,7 @@ def _splits_a_task(node: Node, job: Observation) -> bool:
     )
 
 
-@check("binding.placement", jobs=True, follows=("gpu.count", "binding.cores", "binding.locality"))
+@check("binding.placement", jobs=True, follows=(*BROKEN_NODE, "binding.cores", "binding.locality"))
 def placement(run: Run) -> Iterator[Finding]:
     """Up to 21 ways of asking for GPUs and CPUs each get a sound placement, on an idle node of each class.
 

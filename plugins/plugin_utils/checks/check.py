@@ -53,13 +53,17 @@ def each_node(judge: NodeJudge) -> Judge:
     return judge_all
 
 
-def each_configuration(sound: str) -> Callable[[Callable[[Configuration], Iterable[Problem]]], Judge]:
+def each_configuration(
+    sound: str, nodes_only: bool = False
+) -> Callable[[Callable[[Configuration], Iterable[Problem]]], Judge]:
     """Ask about each distinct set of files. The findings are about the hosts that have it."""
 
     def decorate(judge: Callable[[Configuration], Iterable[Problem]]) -> Judge:
         def judge_all(run: Run) -> Iterator[Finding]:
             for found in run.configurations:
-                yield from _findings(judge(found), found.holders, sound)
+                nodes = set(found.nodes)
+                holders = [host for host in found.holders if host in nodes or not nodes_only]
+                yield from _findings(judge(found), holders, sound) if holders or not found.holders else ()
 
         judge_all.__doc__ = judge.__doc__
         return judge_all

@@ -51,7 +51,7 @@ def types(configuration: Configuration) -> Iterator[Problem]:
 
 
 @check("config.isolation", follows=("gpu.isolation",))
-@each_configuration("devices are constrained")
+@each_configuration("devices are constrained", nodes_only=True)
 def isolation(configuration: Configuration) -> Iterator[Problem]:
     """ConstrainDevices is on, and TaskPlugin has task/cgroup. Without both, only a variable keeps jobs apart."""
     slurm, cgroup = configuration.files.slurm, configuration.files.cgroup
@@ -91,7 +91,7 @@ def accounting(configuration: Configuration) -> Iterator[Problem]:
         value = plus(slurm, "AccountingStorageEnforce", "limits")
         yield setting(slurm, "AccountingStorageEnforce", "`qos` alone does not enforce the limits of a QOS", value)
     if "slurmdbd" in slurm.value("accountingstoragetype") and configuration.has_gpus and "gres/gpu" not in tracked:
-        summary = "gres/gpu is not tracked, so GPUs can be neither limited nor billed"
+        summary = "AccountingStorageTRES lacks gres/gpu, so GPUs can be neither limited nor billed"
         yield setting(slurm, "AccountingStorageTRES", summary, plus(slurm, "AccountingStorageTRES", "gres/gpu"))
 
 
@@ -102,7 +102,10 @@ def settings(configuration: Configuration) -> Iterator[Problem]:
     slurm = configuration.files.slurm
     if slurm.exists and slurm.value("enforcepartlimits").lower() in ("", "no", "down", "false", "0"):
         yield setting(
-            slurm, "EnforcePartLimits", "a job too large for its partition is accepted, and waits for ever", "ALL"
+            slurm,
+            "EnforcePartLimits",
+            "with no EnforcePartLimits, a job too large for its partition waits for ever",
+            "ALL",
         )
     if "no_conf_hash" in slurm.words("debugflags"):
         others = ",".join(flag for flag in slurm.value("debugflags").split(",") if flag.lower() != "no_conf_hash")

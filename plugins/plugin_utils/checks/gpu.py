@@ -63,6 +63,8 @@ def count(run: Run, node: Node) -> Iterator[Finding]:
     if not node.snapshot:
         return
     seen = f"the driver sees {some(len(node.cards), 'GPU')} and {run.cluster.scheduler} has {node.gpus}"
+    if instances := sum(card.mig for card in node.cards):
+        seen += f", counting {some(instances, 'MIG instance')}"
     evidence = [f"{node.name}: the driver has {fold(card.device for card in node.cards) or 'no GPU'}"]
     if node.files and (line := node.files.nodes.get(node.name, {}).get("gres")):
         evidence.append(str(line))
@@ -72,6 +74,13 @@ def count(run: Run, node: Node) -> Iterator[Finding]:
             {f"{device.line.where} lists {fold(device.files)}, which Slurm ignores" for device in surplus}
         )
         summary = f"gres.conf lists {some(len(used) + len(surplus), 'GPU')}, but slurm.conf lets Slurm use {len(used)}"
+        declared = (
+            {item.type.lower() for item in node.files.declared(node.name) if item.name == "gpu"}
+            if node.files
+            else set()
+        )
+        if declared and not declared & {"", surplus[0].type.lower()}:
+            summary += f": it has no type {surplus[0].type or '(none)'}"
         fix = f"Make Gres= in slurm.conf match gres.conf for {NODES}, in count and type, and restart the daemons."
         yield failed(summary, evidence=evidence, fix=fix)
     elif used is not None and len(used) < (wanted := node.gpus_declared) <= len(node.cards):

@@ -15,7 +15,7 @@ from .check import BOTH, check, each_node
 
 # Prints each device that the task may open. The cgroup's refusal is EPERM.
 TRY_DEVICES = """sh -c 'for d in /dev/nvidia[0-9]*; do (: <$d) 2>&1 | grep -q "not permitted" || echo $d; done'"""
-BROKEN_NODE = ("gpu.driver", "gpu.count", "gpu.devices", "gpu.counted")
+BROKEN_NODE = ("gpu.driver", "gpu.count", "gpu.devices", "gpu.counted", "config.devices", "config.gres", "gpu.request")
 
 
 def given(node: Node, job: Observation) -> tuple[int, list[str]]:
@@ -98,7 +98,8 @@ def every_gpu(run: Run, node: Node) -> Iterator[Finding]:
                 summary, evidence=[f"job {job.id}: {job.request}"], fix=fix, reproduce=job.reproduce(node.name)
             )
             return
-        if len(opened(task)) < number:
+        # A job that is given whole nodes has all their GPUs, and its step only those that it asked for.
+        if len(opened(task)) < (number := job.expect["gpus"]):
             shut = [
                 f"{path}: {result}"
                 for path, result in task["devices"].items()
@@ -118,7 +119,8 @@ def every_gpu(run: Run, node: Node) -> Iterator[Finding]:
 def gpus_proved(run: Run, node: Node) -> int:
     """GPUs that a job was given and tried to open."""
     jobs = [job for job in run.ran_on(node, "gpu", "one", "sweep") if job.tasks(node.name)]
-    return len({index for job in jobs for index in job.placements[node.name].indexes()})
+    held = (job.placements[node.name].indexes()[: job.expect["gpus"]] for job in jobs)
+    return len({index for indexes in held for index in indexes})
 
 
 @check("gpu.tasks", jobs=True, follows=(*BROKEN_NODE, "gpu.isolation", "gpu.opened"))
@@ -157,8 +159,11 @@ def environment(run: Run, node: Node) -> Iterator[Finding]:
             return
         name, items = listed
         if len(items) != len(opened(task)):
+            flags = node.files.flags(node.name) if node.files and node.cards else ""
+            lacking = f"{node.cards[0].vendor}_gpu_env" if flags.strip(",") else flags
+            cause = f": Flags= in gres.conf lacks {lacking}" if lacking not in flags else ""
             yield failed(
-                f"{name} lists {some(len(items), 'GPU')} in a task that can open {len(opened(task))}",
+                f"{name} lists {some(len(items), 'GPU')} in a task that can open {len(opened(task))}{cause}",
                 evidence=[
                     f"job {job.id} on {node.name} had {name}={task['env'].get(name, '(unset)')} and opened "
                     f"{fold(opened(task)) or 'nothing'}"
@@ -253,7 +258,7 @@ def request(run: Run) -> Iterator[Finding]:
             )
 
 
-@check("gpu.types", jobs=True, follows=("gpu.count", "gpu.gres"))
+@check("gpu.types", jobs=True, follows=(*BROKEN_NODE, "gpu.gres"))
 def types(run: Run) -> Iterator[Finding]:
     """Each GPU type can be asked for by name, through both --gres and --gpus, and is what the job then gets."""
     for job in run.ran("gpu", "type"):

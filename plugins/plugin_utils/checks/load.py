@@ -42,8 +42,11 @@ def count(run: Run) -> Iterator[Finding]:
                 summary, job.placements, evidence=evidence, fix="See the scheduler's log.", reproduce=reproduce
             )
             continue
+        # Of whole nodes, a step gets only what was asked for.
+        seen = {node.name: len(opened(job.tasks(node.name)[0])) for node in nodes}
+        partial = asked <= sum(seen.values()) < total and all(seen[node.name] <= given(node, job)[0] for node in nodes)
         for node in nodes:
-            task, number = job.tasks(node.name)[0], given(node, job)[0]
+            task, number = job.tasks(node.name)[0], seen[node.name] if partial else given(node, job)[0]
             listed = visible(node, task)
             if len(opened(task)) == number and (listed is None or len(listed[1]) == number):
                 yield passed("under load, each job has exactly its GPUs", [node.name])

@@ -18,8 +18,9 @@ from .check import BOTH, check, each_node
 def usable(run: Run, node: Node) -> Iterator[Finding]:
     """The node is registered, answers, and is open to jobs.
 
-    A node that Slurm itself took out for its GRES fails. One that is drained, down, reserved or powered off for any
-    other reason is untested, and counts against coverage.
+    A node that Slurm itself took out for its GRES fails, and so does one whose prolog or epilog fails for a job of the
+    run. One that is drained, down, reserved or powered off for any other reason is untested, and counts against
+    coverage.
     """
     access, reason = run.access[node.name], node.record["Reason"]
     if access.way == "closed" and (
@@ -29,6 +30,14 @@ def usable(run: Run, node: Node) -> Iterator[Finding]:
             f"Slurm took the node out: {reason or 'its registration is invalid'}",
             evidence=[f"{node.name}: State={node.record['State']} Gres={node.record['Gres']}"],
             fix=f"Run `slurmd -G` on {NODES} and correct what it reports. Restart slurmd, then resume the node.",
+        )
+    elif not reason and re.match(
+        r"(?i)(prolog|epilog) (error|fail)|kill task", later := run.taken_out.get(node.name, "")
+    ):
+        yield failed(
+            f"a job got the node drained: {later}",
+            evidence=[f"{node.name} had no reason before the run, and has {later!r} after it"],
+            fix=f"Read slurmd's log on {NODES}, correct the script that it names, and resume the node.",
         )
     elif access.way == "closed":
         yield untested(access.why, fix=access.fix)

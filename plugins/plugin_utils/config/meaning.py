@@ -32,13 +32,15 @@ CGROUP_DEFAULTS = {
     "AllowedRAMSpace": "100",
     "AllowedSwapSpace": "0",
 }
-_RECORD_DEFAULTS = {"Weight": "1", "State": "unknown", "Default": "no", "MaxTime": "unlimited", "OverSubscribe": "no"}
+_RECORD_DEFAULTS = {"Weight": "1", "State": "unknown", "MaxTime": "unlimited", "OverSubscribe": "no"}
 _SYNONYMS = {"feature": "features", "shared": "oversubscribe", "files": "file"}
 _SWITCHES = {
     **dict.fromkeys(("yes", "up", "true", "1"), "yes"),
     **dict.fromkeys(("no", "down", "false", "0"), "no"),
 }
-_KEEPS_CASE = re.compile(r".*(User|Users|Host|Addr|Machine|Loc|Groups|Features|Licenses|Alternate|Reason|Options|Name)")
+_KEEPS_CASE = re.compile(
+    r".*(User|Users|Host|Addr|Machine|Loc|Groups|Features|Licenses|Alternate|Reason|Options|Name|Prolog|Epilog|Program)"
+)
 _KEEPS_ORDER = re.compile(r"(JobSubmit|CliFilter|PrEp)Plugins|.*Options|Reason")
 _REPEATED = ("prolog", "epilog", "prologslurmctld", "epilogslurmctld", "slurmctldhost")
 _OTHER_RECORDS = ("nodeset", "downnodes", "frontendname", "poweraction")
@@ -94,9 +96,8 @@ def normal(key: keys.Key, text: str) -> str:
             return text
     items = [item for item in text.split(",") if item]
     if key.name == "ClusterName" or not _KEEPS_CASE.fullmatch(key.name):
-        items = [
-            re.sub(r"^(?:(?!=/)[^.])*", lambda part: part[0].lower(), one) if one[0] != "/" else one for one in items
-        ]
+        # Up to where a path begins.
+        items = [re.sub(r"^(?!/).*?(?==/|$)", lambda part: part[0].lower(), item) for item in items]
     if key.name.endswith(("Type", "Plugin", "Default")) and [item.rpartition("/")[2] for item in items] == ["none"]:
         return ""
     if key.name == "TaskPlugin":
@@ -148,7 +149,10 @@ def of_slurm(config: Config) -> Meaning:
     partitions = {line.pairs[0].value: settings for line, settings in gres.with_defaults(config, "partitionname")}
     found.add("PartitionName", ",".join(sorted(partitions)))
     for name, settings in partitions.items():
-        for pair in (pair for key, pair in settings.items() if key != "partitionname"):
+        # Of several, the last wins.
+        if "default" in settings and normal(keys.PARTITION["default"], settings["default"].value) == "yes":
+            found.add("DefaultPartition", name, settings["default"].where)
+        for pair in (pair for key, pair in settings.items() if key not in ("partitionname", "default")):
             key = _key(keys.PARTITION, pair)
             value = nodes if (key.name, pair.value.upper()) == ("Nodes", "ALL") else normal(key, pair.value)
             if value != {**_RECORD_DEFAULTS, "State": "up"}.get(key.name):

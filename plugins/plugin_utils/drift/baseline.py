@@ -123,10 +123,15 @@ def write(path: Path, content: Json) -> None:
         raise UsageError(f"Cannot write the baseline {path}: {error.strerror}.") from error
 
 
+def _gone(fleet: Fleet, host: str, sections: dict[str, Meaning]) -> bool:
+    """The scheduler knows only of nodes, and only they have cards."""
+    return "card" in sections and fleet.gone(host)
+
+
 def accepted(fleet: Fleet, old: Json) -> Json:
     """The present state. What this run did not see stays as it was, and what the site ignores is left out."""
     before, merged = unpacked(old), dict[tuple[str, Meaning, Meaning | None], Meaning]()
-    state = {host: dict(sections) for host, sections in before.items() if not fleet.gone(host)}
+    state = {host: dict(sections) for host, sections in before.items() if not _gone(fleet, host, sections)}
     for host in fleet.everyone.values():
         for section, facts in host.sections.items():
             earlier = before.get(host.name, {}).get(section) if section in PARTIAL and not host.whole else None
@@ -171,7 +176,7 @@ def baseline(fleet: Fleet) -> Outcomes:
         yield skipped(f"this run saw files, commands or modes that the baseline lacks; to add them, {accept}", lacking)
     if new := [host.name for host in fleet.hosts.values() if host.sections and host.name not in saved]:
         yield untested("the host is not in the baseline", new, fix=f"If it is sound, {accept}.")
-    if gone := [host for host in saved if fleet.gone(host)]:
+    if gone := [host for host in saved if _gone(fleet, host, saved[host])]:
         yield untested(
             "the host is in the baseline, and no longer in the cluster", gone, fix=f"If that is so, {accept}."
         )

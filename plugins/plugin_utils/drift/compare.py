@@ -10,7 +10,7 @@ from ..judge import folded, waived
 from . import live
 from .baseline import baseline
 from .declared import declared
-from .difference import CLUSTER, Compared, Difference, Outcomes, causes, contrast
+from .difference import CLUSTER, Compared, Difference, Outcomes, causes, contrast, explains
 from .fleet import Fleet
 from .peers import peers
 
@@ -79,31 +79,34 @@ class Comparison:
         self.owner: dict[tuple[str, str], _Report] = {}  # by key and host
         self._reports: dict[tuple[str, ...], _Report] = {}
         self._faulted: dict[str, set[str]] = {}
-        others, splits = [], []
+        self._explained: dict[tuple[int, int], bool] = {}
+        others, differences = [], []
         for check, compare in (("drift.live", live.caches), *COMPARISONS.items()):
             for one in compare(fleet):
                 if isinstance(one, Compared):
                     self.compared.setdefault((check, one.section), set()).update(one.hosts)
                 elif isinstance(one, Finding):
                     others.append(one.of(check))
-                elif one.sides and not fleet.ignores(one.key):
-                    splits.append(one)
-                elif not fleet.ignores(one.key):
-                    self._claim(check, one)
-        for split in splits:
-            self._settle(split)
+                else:
+                    differences.append((check, one))
+        self._moved = {(one.key, host) for check, one in differences if check != "drift.peers" for host in one.hosts}
+        for check, one in sorted(differences, key=lambda pair: bool(pair[1].sides)):
+            if one.sides:
+                self._settle(one)
+            else:
+                self._claim(check, one)
         found = waived([*self._headlines(), *others], fleet.settings.waivers, fleet.header["started"][:10])
         self.findings = folded([*found, *self._passes(others)])
 
     def _claim(self, check: str, one: Difference) -> None:
-        self._faulted.setdefault(check, set()).update(one.hosts)
-        # Where all the others are known to be wrong, the few that differ from them are not.
-        if one.against and all((one.key, host) in self.owner for host in one.against):
-            self._faulted[check].difference_update(one.hosts)
-            return
+        # Where all the others are known to have moved, the few that differ from them are not to blame.
+        if one.against and all((one.key, host) in self._moved for host in one.against):
+            one = replace(one, hosts=[host for host in one.hosts if (one.key, host) in self._moved])
+        self._faulted.setdefault(check, set()).update(one.hosts * (not self.fleet.ignores(one.key)))
+        also = f"also, {one.source} {contrast(one.value, one.expected)[1]}"
         for host in one.hosts:
             if report := self.owner.get((one.key, host)):
-                report.add(f"also, {one.source} {contrast(one.value, one.expected)[1]}", host)
+                report.add(also, host)
                 report.checks.add(check)
                 continue
             key = (check, one.key, one.value, one.expected, one.where, one.source)
@@ -124,7 +127,7 @@ class Comparison:
             report = self._reports[("split", split.key, repr(split.sides))] = _Report("drift.peers", split)
             for host in (host for hosts in split.sides.values() for host in hosts):
                 self.owner.setdefault((split.key, host), report)
-                self._faulted.setdefault("drift.peers", set()).add(host)
+                self._faulted.setdefault("drift.peers", set()).update([host] * (not self.fleet.ignores(split.key)))
         elif open_sides:
             sound = split.sides[open_sides[0]]
             source = f"{fold(sound)} {'has' if len(sound) == 1 else 'have'}"
@@ -132,21 +135,31 @@ class Comparison:
                 odd = replace(split, hosts=hosts, value=value, expected=open_sides[0], source=source, sides={})
                 self._claim("drift.peers", odd)
 
+    def _explains(self, cause: Difference, one: Difference) -> bool:
+        if (pair := (id(cause), id(one))) not in self._explained:
+            self._explained[pair] = explains(cause, one)
+        return self._explained[pair]
+
     def _cause(self, one: Difference, host: str) -> _Report | None:
-        found = next((self.owner[key, host] for key in causes(one) if (key, host) in self.owner), None)
+        reports = (self.owner[key, host] for key in causes(one) if (key, host) in self.owner)
+        found = next((report for report in reports if self._explains(report.difference, one)), None)
         return found and (self._cause(found.difference, host) or found)
 
     def _headlines(self) -> Iterator[Finding]:
         own: list[tuple[_Report, list[str]]] = []
         for report in self._reports.values():
             one, left = report.difference, []
+            line = f"and so {_summary(one)}"
             for host in one.hosts or [host for hosts in one.sides.values() for host in hosts]:
                 if cause := self._cause(one, host):
-                    cause.add(f"and so {_summary(one)}", host)
+                    cause.add(line, host)
                 else:
                     left.append(host)
             own.append((report, left))
-        return (_finding(report, hosts) for report, hosts in own if hosts)
+        # What is ignored has been kept until here, so that what follows from it goes with it.
+        return (
+            _finding(report, hosts) for report, hosts in own if hosts and not self.fleet.ignores(report.difference.key)
+        )
 
     def _passes(self, others: list[Finding]) -> Iterator[Finding]:
         unsure = {node for finding in others if finding.status == "error" for node in finding.nodes}

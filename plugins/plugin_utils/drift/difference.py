@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...module_utils.hostlist import HostlistError, expand
 from ..config.meaning import Meaning
 from ..finding import Finding
 from .facts import PARTIAL
@@ -13,6 +14,19 @@ from .facts import PARTIAL
 CLUSTER = ""  # stands for a host where a fact belongs to the scheduler as a whole
 UNSET = "unset"
 _LONG = 100
+# What to do where there is no file to change.
+REPAIRS = {
+    "gpu:count": "Drain the node, and look for the card with `lspci` and `dmesg`.",
+    "gpu:pcie_width": "Reseat the card or its riser; `lspci -vv` shows the link.",
+    "gpu:missing_devices": "Run `nvidia-smi` as root to make the device files again.",
+    "gpu:ecc": "Set it with `nvidia-smi --ecc-config`, and reboot.",
+    "gpu:persistence": "See whether nvidia-persistenced runs.",
+    "gpu:compute_mode": "Set it with `nvidia-smi --compute-mode`.",
+    "gpu:driver": "Install the same driver, and reboot.",
+    "gpu:vbios": "Ask the vendor for the same firmware.",
+    "system:kernel": "Install the same kernel, and reboot.",
+    "system:cpus": "Compare the firmware's settings, and `lscpu`.",
+}
 
 
 @dataclass
@@ -96,21 +110,55 @@ def between(section: str, have: Meaning, want: Meaning, hosts: list[str], source
 
 
 def causes(one: Difference) -> list[str]:
-    """The keys whose difference on the same host would explain this one."""
+    """The keys whose difference on the same host might explain this one. No key leads back to itself."""
     section, name = one.section, one.name
-    whole = [f"{section}:{part}" for part in ("file", "unreadable", "ClusterName") if section.endswith(".conf")]
-    absent = UNSET in (one.value, one.expected)
-    if section == "slurm.conf" and re.fullmatch(r"Node\..*|Partition\..*\.Nodes", name):
-        whole.append("slurm.conf:NodeName")
-    if section == "slurm.conf" and name.startswith("Partition.") and absent:
-        whole.append("slurm.conf:PartitionName")
-    if section == "gres.conf":
-        whole += ["gpu:count"] * (name == "gpu.File") + [f"gres.conf:{own}.File" for own in ("gpu", name.split(".")[0])]
-        whole += [f"gres.conf:{name.split('.')[0]}.Count"] * (absent or name.endswith(".Shares"))
-    if section == "card":
-        whole += ["gpu:count"] * (absent or name == "order") + ["gpu:model"] * (name != "order")
-    if one.key in ("gpu:vbios", "gpu:mig_instances", "gpu:mig_profiles"):
-        whole += ["gpu:model"] if name == "vbios" else ["gpu:mig_mode", "gpu:mig_instances"]
-    if section in ("accounting", "pbs", "hook") and absent:
-        whole += [f"{section}:{name.partition(' in account ')[0]}", f"{section}:{name.partition(': ')[0]}"]
-    return [key for key in whole if key != one.key]
+    absent, whole = UNSET in (one.value, one.expected), ["file", "unreadable", "ClusterName"]
+    found = [f"{section}:{part}" for part in whole[: whole.index(name) if name in whole else None]]
+    found *= section.endswith(".conf")
+    if section == "slurm.conf":
+        found += ["slurm.conf:NodeName"] * bool(re.fullmatch(r"Node\..*|Partition\..*\.Nodes", name))
+        found += ["slurm.conf:PartitionName"] * (name.startswith("Partition.") and absent)
+    elif section == "gres.conf" and "." in name:
+        own, _, part = name.partition(".")
+        found += ["gpu:count"] if name == "gpu.File" else ["gres.conf:gpu.File"]
+        found += [f"gres.conf:{own}.File"] * (part != "File") + [f"gres.conf:{own}.Count"] * (
+            part not in ("File", "Count") and absent
+        )
+    elif section == "card":
+        found += ["gpu:count"] * (absent or name == "order") + ["gpu:model"] * (name != "order")
+    elif section == "gpu":
+        found += {"vbios": ["gpu:model"], "mig_instances": ["gpu:mig_mode"], "mig_profiles": ["gpu:mig_instances"]}.get(
+            name, []
+        )
+    elif section in ("accounting", "pbs", "hook") and absent:
+        found += [f"{section}:{name.partition(' in account ')[0]}", f"{section}:{name.partition(': ')[0]}"]
+    return [key for key in found if key != one.key]
+
+
+def explains(cause: Difference, one: Difference) -> bool:
+    """A list of nodes or devices that has changed explains only what concerns those that came or went."""
+    if not re.fullmatch(r"slurm.conf:NodeName|gres.conf:.*\.File", cause.key):
+        return True
+    if cause.sides or one.sides:
+        return False
+    have, want = (_members(text) for text in (cause.value, cause.expected))
+    if one.name.endswith((".Nodes", ".File")):
+        return _members(one.value) ^ _members(one.expected) <= have ^ want
+    if one.name.endswith(".Count"):
+        return have != want
+    ours, theirs = _by_member(one.value, have), _by_member(one.expected, want)
+    return all(ours.get(member) == theirs.get(member) for member in have & want)
+
+
+def _members(text: str) -> set[str]:
+    try:
+        return set(expand(text)) - {UNSET}
+    except HostlistError:
+        return {text}
+
+
+def _by_member(text: str, everyone: set[str]) -> dict[str, str]:
+    lines = (line.rpartition(" for ") for line in text.split("\n") if text != UNSET)
+    return {
+        member: value or listed for value, _, listed in lines for member in (_members(listed) if value else everyone)
+    }

@@ -57,6 +57,8 @@ def of_slurm(snapshot: Json, held: tuple[Held, ...], node: str) -> Facts:
     slurm = snapshot["slurm"]
     if slurm["version"]:
         yield "scheduler", Meaning({"version": slurm["version"]})
+    elif slurm["slurmd"]:
+        yield untested("`slurmd -V` prints no version", fix=f"Run it on {NODES}; a library may be missing.")
     if slurm["unreadable"]:
         evidence = [f"{path}: {error}" for path, error in slurm["unreadable"].items()]
         yield untested("Slurm's files cannot be read", evidence=evidence, fix="Add --become.")
@@ -139,8 +141,12 @@ def of_watched(snapshot: Json) -> Facts:
     watched = snapshot["watched"]
     link = snapshot["slurm"]["gres_link"]
     # A generator that writes through the link's name cuts this host off from the shared file.
-    own = {"gres.conf": {"value": f"a link to {link}" if link else "not a link"}} if runs(snapshot, "slurmd") else {}
-    entries = [("file", watched["files"] | own, False), ("key", watched["keys"], False)]
+    linked = {"gres.conf": {"value": "a link" if link else "not a link"}} if runs(snapshot, "slurmd") else {}
+    # Of two controllers, often only one has the database.
+    own = {path: one for path, one in watched["files"].items() if path.endswith("/slurmdbd.conf")}
+    alike = {path: one for path, one in watched["files"].items() if path not in own}
+    own |= {"gres.conf": {"value": f"a link to {link}"}} if link else {}
+    entries = [("file", alike | linked, False), ("own-file", own, False), ("key", watched["keys"], False)]
     for kind, site in (("file", watched["site_files"]), ("command", watched["commands"])):
         entries += [(kind if one.get("peers", True) else f"own-{kind}", one["found"], True) for one in site]
     sections: dict[str, Meaning] = {}

@@ -28,8 +28,8 @@ class Host:
     node: Node | None = None
     sections: dict[str, Meaning] = field(default_factory=dict)
     held: tuple[Held, ...] = ()  # only where a later comparison needs the files themselves
-    modified: dict[str, float] = field(default_factory=dict)  # of each of Slurm's files, with its Includes
-    slurmd_started: float = 0
+    changed: dict[str, float] = field(default_factory=dict)  # of each of Slurm's files, with its Includes
+    started: dict[str, float] = field(default_factory=dict)  # of each daemon that runs
     whole: bool = True  # nothing of it went unseen
     controller: bool = False
     configless: bool = False
@@ -93,7 +93,8 @@ class Fleet:
         name = name or known_as
         if name in self.hosts and self.hosts[name].sections:
             return
-        self.gaps[:] = [gap for gap in self.gaps if name not in gap.nodes] if name in self.hosts else self.gaps
+        if name in self.hosts:
+            self.gaps = [gap for gap in self.gaps if name not in gap.nodes]
         host = self.hosts[name] = Host(name, node, chosen_class=snapshot.get("class", ""))
         if "error" in snapshot:
             evidence = [f"{known_as}: {snapshot['detail']}"] if snapshot.get("detail") else []
@@ -127,13 +128,15 @@ class Fleet:
                 )
                 self.asked_for[key] = has or self.asked_for.get(key, False)
         host.controller = runs(snapshot, "slurmctld") or pbs.get("settings", {}).get("PBS_START_SERVER") == "1"
-        host.slurmd_started = min((one["started"] for one in slurm["daemons"] if one["name"] == "slurmd"), default=0)
+        host.started = {
+            one["name"]: one["started"] for one in sorted(slurm["daemons"], key=lambda one: -one["started"])
+        }
         host.configless, host.hooks = slurm["configless"], pbs.get("hooks")
         host.model = next((model for model, _ in Counter(gpu.model for gpu in gpus).most_common(1)), "")
         host.held = held if host.controller or "options" in snapshot else ()
         host.snapshot = _for_planners(snapshot, held) if "options" in snapshot else {}
         for section, file in zip(gres.NAMES, held, strict=False):
-            host.modified[section] = max((slurm["modified"].get(path, 0) for path in file.texts), default=0)
+            host.changed[section] = max((slurm["changed"].get(path, 0) for path in file.texts), default=0)
         if gpus and hardware.simulated(snapshot["hardware"], gpus):
             self.simulated.append(host.name)
 

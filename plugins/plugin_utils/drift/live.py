@@ -20,14 +20,14 @@ def live(fleet: Fleet) -> Outcomes:
     """The daemons run what is on disk.
 
     The controller has the settings of its slurm.conf, each daemon is the version that is installed, a configless node's
-    cache is the controller's files, and a mom holds the server's hooks. slurmd does not tell what it loaded, so its
-    files are compared with what an earlier run saw while the same slurmd was running.
+    cache is the controller's files, and a mom holds the server's hooks. What a daemon does not tell is
+    compared with what an earlier run saw of its files while the same daemon was running.
     """
     if isinstance(fleet.cluster, PbsCluster):
         yield from _hooks(fleet, fleet.cluster)
     elif fleet.cluster.name:
         yield from _controller(fleet)
-        yield from _slurmds(fleet)
+        yield from _daemons(fleet)
     yield from _versions(fleet)
 
 
@@ -69,53 +69,67 @@ def caches(fleet: Fleet) -> Outcomes:
                 yield one
 
 
-def _started(host: Host) -> int:
-    at = host.node.record.get("SlurmdStartTime", "") if host.node else ""
-    return int(at) if at.isdigit() else 0
+def _started(fleet: Fleet, host: Host) -> int:
+    """When the daemon that reads this host's files did so, by Slurm's word."""
+    if host.node:
+        at = host.node.record.get("SlurmdStartTime", "") if "slurmd" in host.started else ""
+    else:
+        at = fleet.cluster.config.get("BOOT_TIME", "") if host is fleet.controller else ""
+    return int(at) if at.isdigit() and "slurm.conf" in host.sections else 0
+
+
+def _watched(fleet: Fleet, host: Host) -> list[str]:
+    # Older versions reload the other files without a new start time.
+    names = gres.NAMES if fleet.cluster.version >= RELOAD_RESTARTS else ("gres.conf",)
+    return [name for name in names if name in host.sections]
 
 
 def _loaded(fleet: Fleet) -> State:
-    """What each slurmd read, where that is known: from an earlier run, or from a file that is older than it."""
+    """What each daemon read, where that is known: from an earlier run, or from a file that is older than it."""
     remembered = unpacked(fleet.earlier.get("loaded", {}))
-    # Older versions reload the other files without a new start time.
-    sections = gres.NAMES if fleet.cluster.version >= RELOAD_RESTARTS else ("gres.conf",)
     state: State = {}
-    for host in (host for host in fleet.hosts.values() if _started(host) and "gres.conf" in host.sections):
-        same = fleet.earlier.get("started", {}).get(host.name) == _started(host)
-        # The process's own time is finer, but a clock that was set since has moved it.
-        at = host.slurmd_started if abs(host.slurmd_started - _started(host)) < 2 else _started(host)
-        older = {name: host.sections[name] for name in sections if host.modified[name] <= at or host.configless}
-        state[host.name] = older | (remembered.get(host.name, {}) if same else {})
+    for host in fleet.hosts.values():
+        if started := _started(fleet, host):
+            # The process's own time is finer, but a clock that was set since has moved it.
+            at = next((own for own in host.started.values() if abs(own - started) < 2), started)
+            older = [name for name in _watched(fleet, host) if host.changed[name] <= at or host.configless]
+            same = fleet.earlier.get("started", {}).get(host.name) == started
+            state[host.name] = {name: host.sections[name] for name in older} | (
+                remembered.get(host.name, {}) if same else {}
+            )
     return state
 
 
 def to_remember(fleet: Fleet) -> Json:
     loaded = _loaded(fleet)
-    started = {name: _started(fleet.hosts[name]) for name in loaded}
+    started = {name: _started(fleet, fleet.hosts[name]) for name in loaded}
     kept = {name: own for name, own in unpacked(fleet.earlier.get("loaded", {})).items() if not fleet.gone(name)}
     return {"loaded": packed(kept | loaded), "started": fleet.earlier.get("started", {}) | started}
 
 
-def _slurmds(fleet: Fleet) -> Outcomes:
+def _daemons(fleet: Fleet) -> Outcomes:
     pairs: dict[tuple[str, Meaning, Meaning], list[str]] = {}
     unknown: dict[str, list[str]] = {}
     for name, loaded in _loaded(fleet).items():
         host = fleet.hosts[name]
         for section, want in loaded.items():
             pairs.setdefault((section, host.sections[section], want), []).append(name)
-        watched = gres.NAMES if fleet.cluster.version >= RELOAD_RESTARTS else ("gres.conf",)
-        unknown.setdefault(", ".join(section for section in watched if section not in loaded), []).append(name)
+        unknown.setdefault(", ".join(one for one in _watched(fleet, host) if one not in loaded), []).append(name)
     for (section, have, want), hosts in pairs.items():
         yield Compared(section, hosts)
         yield from between(section, have, want, hosts, "the running daemon has", running.reload(fleet.cluster))
     for files, hosts in unknown.items():
         if files:
-            yield skipped(f"{files} was written after slurmd started, and no earlier run saw what slurmd read", hosts)
+            yield skipped(f"{files} was written after its daemon started, and no earlier run saw what that read", hosts)
+    if idle := [
+        host.name for host in fleet.hosts.values() if host.node and host.sections and "slurmd" not in host.started
+    ]:
+        yield skipped("no slurmd was seen running", idle)
 
 
 def _versions(fleet: Fleet) -> Outcomes:
     for host in (host for host in fleet.hosts.values() if "scheduler" in host.sections):
-        own = host.node.record.get("Version", "") if host.node else ""
+        own = host.node.record.get("Version", "") if host.node and "slurmd" in host.started else ""
         started = own or (fleet.cluster.release if host is fleet.controller else "")
         installed = host.sections["scheduler"].values["version"]
         if started:
@@ -127,7 +141,7 @@ def _versions(fleet: Fleet) -> Outcomes:
 
 def _hooks(fleet: Fleet, cluster: PbsCluster) -> Outcomes:
     moms = [host for host in fleet.hosts.values() if host.node and host.sections]
-    if unread := [host.name for host in moms if cluster.denied or host.hooks is None]:
+    if unread := {host.name for host in moms if cluster.denied or host.hooks is None}:
         yield skipped("only root can read hooks; add --become, with the server's host in the play", unread)
     want = Meaning({file: f"#{digest[:12]}" for file, digest in cluster.mom_hooks.items()})
     for host in (host for host in moms if host.name not in unread):

@@ -6,10 +6,11 @@ from ...module_utils.command import Json
 from ...module_utils.hostlist import natural
 from ..finding import Finding
 from .compare import Comparison
-from .difference import CLUSTER
+from .difference import CLUSTER, UNSET
 from .facts import PARTIAL
 
 REMEMBERED = ("fail", "error", "warn", "waived")
+SPLIT = "split "
 
 
 def _identity(finding: Finding) -> list[str]:
@@ -20,7 +21,7 @@ def _identity(finding: Finding) -> list[str]:
     return [
         finding.status,
         data["key"],
-        data["value"] if "value" in data else repr([side["value"] for side in data["sides"]]),
+        data["value"] if "value" in data else SPLIT + repr([side["value"] for side in data["sides"]]),
     ]
 
 
@@ -39,6 +40,7 @@ class Memory:
         self.findings = [self._marked(one) if one.status in REMEMBERED else one for one in comparison.findings]
         self._present = {(*entry["identity"], host) for entry in self.open for host in entry["since"]}
         self._failing = {host for one in self.findings if one.status == "error" for host in _hosts(one)}
+        self._keys = {key for key, _ in comparison.owner}
         self.resolved: list[Json] = []
         for entry in earlier:
             self._follow_up(entry)
@@ -47,12 +49,11 @@ class Memory:
         identity, today = _identity(finding), self.fleet.header["started"][:10]
         known = {host: self._since.get((*identity, host)) for host in _hosts(finding)}
         since = {host: day or today for host, day in known.items()}
-        self.open.append({"identity": identity, "check": finding.check, "summary": finding.summary, "since": since})
+        entry = {"identity": identity, "check": finding.check, "summary": finding.summary}
+        self.open.append({**entry, "since": since, "among": len(self.fleet.hosts)})
         new = [host for host, day in known.items() if not day]
         marks = {"change": "new" if new else "ongoing", "since": min(since.values())}
-        return replace(
-            finding, data={**finding.data, **marks, "new_nodes": [host for host in new if host in finding.nodes]}
-        )
+        return replace(finding, data={**finding.data, **marks, "new_nodes": new if finding.nodes else []})
 
     def _follow_up(self, entry: Json) -> None:
         """What is no longer found is resolved only where this run looked. Elsewhere it stays open."""
@@ -64,7 +65,7 @@ class Memory:
             for host in entry["since"]
             if (*entry["identity"], host) not in self._present and (key, host) not in self.comparison.owner
         ]
-        resolved = {host for host in gone if self._looked(entry["check"], key, host)}
+        resolved = {host for host in gone if self._cleared(entry, host)}
         if resolved:
             nodes = sorted(resolved - {CLUSTER}, key=natural)
             since = min(entry["since"][host] for host in resolved)
@@ -76,12 +77,20 @@ class Memory:
         }:
             self.open.append({**entry, "since": unseen})
 
-    def _looked(self, check: str, key: str, host: str) -> bool:
-        found = self.fleet.everyone.get(host)
+    def _cleared(self, entry: Json, host: str) -> bool:
+        (_, key, value), found = entry["identity"], self.fleet.everyone.get(host)
         if not key:
             return found is not None and host not in self._failing
         section, _, name = key.partition(":")
-        seen = section not in PARTIAL or bool(
-            found and section in found.sections and name in found.sections[section].values
+        now = found.sections[section].values.get(name) if found and section in found.sections else None
+        if host not in self.comparison.compared.get((entry["check"], section), ()) or (
+            section in PARTIAL and now is None
+        ):
+            return False
+        # A host that has not changed agrees with its peers only if they have all come round, and were all there.
+        changed = not value.startswith(SPLIT) and value != (now or UNSET)
+        return (
+            entry["check"] != "drift.peers"
+            or changed
+            or (key not in self._keys and len(self.fleet.hosts) >= entry["among"])
         )
-        return seen and host in self.comparison.compared.get((check, section), ())

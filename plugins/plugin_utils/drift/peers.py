@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..config.meaning import Meaning
 from ..finding import skipped
 from .classes import classes
-from .difference import UNSET, Compared, Difference, Outcomes, place
+from .difference import REPAIRS, UNSET, Compared, Difference, Outcomes, place
 from .facts import CLASS, FLEET, PARTIAL
 from .fleet import Fleet, Host
 
@@ -46,7 +46,8 @@ def _outvoted(
     sides = {value: [host for facts in alike for host in holders[facts]] for value, alike in by_value.items()}
     usual = max(sides, key=lambda value: len(sides[value]))
     majority = 2 * len(sides[usual]) > sum(map(len, sides.values()))
-    fix = f"Set it as on {sides[usual][0]}. If this is meant, waive or ignore {section}:{name}."
+    repair = REPAIRS.get(f"{section}:{name}", f"Set it as on {sides[usual][0]}.")
+    fix = f"{repair} If this is meant, waive or ignore {section}:{name}."
     if not majority:
         fix = f"Make them agree, or set drift_class if they are meant to differ, or ignore {section}:{name}."
         yield Difference(section, name, [], "", "", "", fix, sides=dict(sorted(sides.items())))

@@ -24,6 +24,7 @@ from .memory import Memory
 from .settings import Settings
 
 _OWN_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
+SLICES_KEPT = 12 * 3600  # seconds
 
 
 def begin(settings: Settings, play: Json, declared: Json) -> Store:
@@ -60,8 +61,10 @@ def finish(store: Store, say: Callable[[str], None], accept_into: Path | None = 
     store.write(
         "drift-memory", {"time": fleet.header["time"], "cluster": name or fleet.earlier.get("cluster", ""), **memory}
     )
+    # By this time the next run finds the last, also after an old one has been judged again.
+    os.utime(store.path("drift-memory"), (fleet.header["time"],) * 2)
     if not settings.out:
-        prune(store.folder.parent, settings.keep)
+        prune(store.folder.parent, name, settings.keep)
     return report
 
 
@@ -131,7 +134,7 @@ def _last(store: Store, fleet: Fleet) -> Json:
     return {}
 
 
-def prune(parent: Path, keep: int) -> None:
+def prune(parent: Path, cluster: str, keep: int) -> None:
     """Only drift runs in folders that were named by the product. A validation is a record, and stays."""
     own = []
     for folder in (
@@ -139,7 +142,10 @@ def prune(parent: Path, keep: int) -> None:
     ):
         with suppress(UsageError):
             header = Store(folder).read("run")
-            if header.get("kind") == "drift" and not header["settings"]["out"]:
+            if header.get("kind") != "drift" or header["settings"]["out"]:
+                continue
+            waits_to_be_merged = header["limited"] and header["time"] > time.time() - SLICES_KEPT
+            if not waits_to_be_merged and Store(folder).read("drift-memory").get("cluster", "") in ("", cluster):
                 own.append((header["time"], folder))
     for _, folder in sorted(own, reverse=True)[keep:]:
         shutil.rmtree(folder, ignore_errors=True)
@@ -157,7 +163,7 @@ def merge(slices: list[Store], folder: Path, named: bool) -> Store:
     unsliced = [host for host in inventory if host not in read_by]
     header = {key: value for key, value in headers[-1].items() if key not in ("id", "started")}
     header |= {"hosts": list(read_by), "inventory": inventory, "limited": bool(unsliced), "unsliced": unsliced}
-    header |= {"time": time.time(), "first_slice": headers[0]["time"]}
+    header |= {"time": headers[-1]["time"] + 0.001, "first_slice": headers[0]["time"]}
     header["settings"] |= {"out": str(folder) * named, "accept": False, "nodes": []}
     merged = Store.begin(folder, header)
     for host, stores in read_by.items():

@@ -77,6 +77,11 @@ class Run:
         return self.cluster
 
     @cached_property
+    def taken_out(self) -> dict[str, str]:
+        """The reason of each node that was drained or down when the jobs had ended."""
+        return dict(self.observed.get("taken_out", ()))
+
+    @cached_property
     def covered(self) -> list[Node]:
         """What coverage counts. Provisioning is not only for GPU nodes."""
         provisions = isinstance(self.cluster, PbsCluster) and "provisioning" in self.settings.suites

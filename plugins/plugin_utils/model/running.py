@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ...module_utils.hostlist import fold
+from ...module_utils.hostlist import expand, fold
 from ...module_utils.slurm.gres import Declared, Files
 from ...module_utils.slurm.records import Gres
 from ..config import keys
@@ -13,7 +13,7 @@ from ..versions import RELOAD_RESTARTS
 from .cluster import Cluster
 
 # Lists to which the controller adds, so that it shows at least what the file has.
-_GROWN = ("GresTypes", "AccountingStorageTRES", "AccountingStorageEnforce", "PrologFlags", "SelectTypeParameters")
+_GROWN = ("GresTypes", "AccountingStorageTRES", "PrologFlags", "SelectTypeParameters")
 _AS_WRITTEN = re.compile(
     r"(Select|Preempt|Proctrack|Scheduler|Priority|JobAcctGather)Type|TaskPlugin|JobSubmitPlugins|SchedulerParameters"
     r"|Slurm(ctl)?dParameters|LaunchParameters|(Task|Srun|Resv)(Prolog|Epilog)|\w+Program|Priority(MaxAge|DecayHalfLife)"
@@ -36,6 +36,7 @@ def differences(written: Meaning, files: Files, cluster: Cluster) -> Differences
 
 def _settings(written: Meaning, cluster: Cluster) -> Iterator[tuple[str, tuple[str, str]]]:
     shown = {name.lower(): value for name, value in cluster.config.items()}
+    forced = ["TrackWCKey"] * ("wckeys" in cluster.words("AccountingStorageEnforce"))
     for name, value in written.values.items():
         key, text = keys.SLURM.get(name.lower()), shown.get(name.lower())
         if name in ("Prolog", "Epilog"):
@@ -43,11 +44,14 @@ def _settings(written: Meaning, cluster: Cluster) -> Iterator[tuple[str, tuple[s
             # Before 24.05 the last line wins.
             if own not in (value.split("\n"), value.split("\n")[-1:]):
                 yield name, (value, "\n".join(own) or "unset")
-        elif key is None or text is None or cluster.version >= key.defunct:
+        elif key is None or text is None or cluster.version >= key.defunct or name in forced:
             continue
+        elif name == "AccountingStorageEnforce":
+            if _enforced(value) != _enforced(text):
+                yield name, (value, normal(key, text) or "unset")
         elif name in _GROWN:
             have = {word.rpartition("/")[2] for word in text.lower().split(",")}
-            if {word.rpartition("/")[2] for word in value.split(",")} - {"none", "all", "0", "1", "2"} - have:
+            if {word.rpartition("/")[2] for word in value.split(",")} - have:
                 yield name, (value, normal(key, text) or "unset")
         elif key.kind == "#":
             number = text.partition(" ")[0]
@@ -55,6 +59,14 @@ def _settings(written: Meaning, cluster: Cluster) -> Iterator[tuple[str, tuple[s
                 yield name, (value, number)
         elif (key.kind or _AS_WRITTEN.fullmatch(name)) and normal(key, text) != value:
             yield name, (value, normal(key, text) or "unset")
+
+
+def _enforced(text: str) -> set[str]:
+    """Of the options that stop jobs. Some imply others."""
+    implied = {"all": "safe,limits,qos", "safe": "safe,limits", "2": "limits", "1": "associations"}
+    words = {word for one in text.lower().split(",") for word in implied.get(one, one).split(",")}
+    stopping = words & {"associations", "limits", "qos", "safe"}
+    return stopping | {"associations"} if stopping or "wckeys" in words else stopping
 
 
 def _counts(items: Iterable[Gres | Declared]) -> str:
@@ -76,19 +88,26 @@ def _nodes(files: Files, cluster: Cluster) -> Iterator[tuple[str, tuple[str, str
     }
     if files.nodes.keys() - hidden - cluster.nodes.keys() or fixed - files.nodes.keys():
         yield "NodeName", (fold(files.nodes.keys() - hidden), fold(fixed - hidden))
-    alike: dict[tuple[int, str], list[str]] = {}
+    alike: dict[tuple[int, str, str], list[str]] = {}
     for name in (name for name in fixed & files.nodes.keys() if "INVALID_REG" not in cluster.nodes[name].states):
-        alike.setdefault((id(files.nodes[name]), cluster.nodes[name].record["Gres"]), []).append(name)
-    lines = []
+        record = cluster.nodes[name].record
+        alike.setdefault((id(files.nodes[name]), record["Gres"], record["RealMemory"]), []).append(name)
+    lines: dict[str, list[tuple[str, str]]] = {}
     for names in alike.values():
-        known = [item for item in files.declared(names[0]) if item.name in cluster.words("GresTypes")]
-        if (both := (_counts(known), _counts(cluster.nodes[names[0]].gres)))[0] != both[1]:
-            lines.append([f"{one} for {fold(names)}" for one in both])
-    if lines:
-        yield "Node.Gres", ("\n".join(one for one, _ in sorted(lines)), "\n".join(other for _, other in sorted(lines)))
+        node, memory = cluster.nodes[names[0]], files.nodes[names[0]].get("realmemory")
+        known = [item for item in files.declared(node.name) if item.name in cluster.words("GresTypes")]
+        both = {"Node.Gres": (_counts(known), _counts(node.gres))}
+        if memory and re.fullmatch(r"[1-9]\d*", memory.value):
+            both["Node.RealMemory"] = (memory.value, node.record["RealMemory"])
+        for name, (written, shown) in both.items():
+            if written != shown:
+                lines.setdefault(name, []).append((f"{written} for {fold(names)}", f"{shown} for {fold(names)}"))
+    for name, pairs in lines.items():
+        yield name, ("\n".join(one for one, _ in sorted(pairs)), "\n".join(other for _, other in sorted(pairs)))
 
 
 def _partitions(written: Meaning, cluster: Cluster) -> Iterator[tuple[str, tuple[str, str]]]:
+    fixed = set(expand(written.values.get("NodeName", ""))) & cluster.nodes.keys()
     names = set(filter(None, written.values.get("PartitionName", "").split(",")))
     if names - cluster.partitions.keys():
         yield "PartitionName", (",".join(sorted(names)), ",".join(sorted(cluster.partitions)))
@@ -96,3 +115,8 @@ def _partitions(written: Meaning, cluster: Cluster) -> Iterator[tuple[str, tuple
         value = written.values.get(f"Partition.{name}.MaxTime", "unlimited")
         if value != (shown := normal(keys.PARTITION["maxtime"], cluster.partitions[name].get("MaxTime", value))):
             yield f"Partition.{name}.MaxTime", (value, shown)
+        # Where the file names only nodes that the controller shows: no node set, and nothing hidden.
+        members = set(expand(written.values.get(f"Partition.{name}.Nodes", "")))
+        shown_members = cluster.members[name] & fixed
+        if members and members <= fixed and members != shown_members:
+            yield f"Partition.{name}.Nodes", (fold(members), fold(shown_members) or "unset")

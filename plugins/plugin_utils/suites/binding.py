@@ -1,10 +1,11 @@
 """Placement belongs to a class of nodes, so its cases run once, on an idle one. Locality is tried on every node."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable
 
 from ...module_utils.command import Json
-from ...module_utils.hostlist import fold
+from ...module_utils.hostlist import expand_ids, fold
 from ...module_utils.job import IDLE, Job
 from ..finding import skipped, untested
 from ..model.node import Node
@@ -33,7 +34,13 @@ def _locality(node: Node) -> Hashable:
 
 
 def layout_of(node: Node) -> Layout:
-    groups = Counter(map(node.sockets_near, node.cards_by_index)) or Counter({frozenset(): node.gpus})
+    cards = node.cards_by_index or node.cards * (len(node.cards) == node.gpus)
+    # Without its cards, go by the sockets that the controller shows: a task's GPUs must fit on one.
+    shown = re.search(r"gpu[^,(]*\(S:([\d,-]+)\)", node.record["Gres"])
+    sockets = expand_ids(shown[1]) if shown else [0]
+    groups = Counter(map(node.sockets_near, cards)) or Counter(
+        frozenset([gpu % len(sockets)]) for gpu in range(node.gpus)
+    )
     cores = node.cores - (node.sockets * node.cores - node.usable_cores)
     return Layout(node.gpus, min(groups.values()), len(groups), node.cpus_per_core, max(1, cores))
 

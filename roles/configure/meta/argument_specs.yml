@@ -8,6 +8,15 @@ argument_specs:
       - It sets each node's C(Gres=) to go with gres.conf, and adds a new GRES to C(GresTypes) and C(AccountingStorageTRES).
       - With no variables it changes nothing. It needs root, and installs nothing.
     author: The clusterproof maintainers
+    examples: |
+      - name: Describe the GPUs that the nodes have, and share each through MPS
+        hosts: all
+        gather_facts: false
+        become: true
+        roles:
+          - role: clusterproof.hpc.configure
+            configure_discover: true
+            configure_gres: [{name: mps, per_gpu: 100}]
     options:
       configure_gres:
         description: A node's GRES, as option C(gres) of module C(slurm_gres).

@@ -7,6 +7,14 @@ argument_specs:
       - The play fails for any verdict but C(pass). C(validate_result) then holds C(verdict) and C(report), its path.
       - In check mode the level is C(read-only).
     author: The clusterproof maintainers
+    examples: |
+      - name: Validate the GPUs
+        hosts: all
+        gather_facts: false
+        roles:
+          - role: clusterproof.hpc.validate
+            validate_suites: [config, gpu]
+            validate_expect: {count: 6}
     options:
       validate_suites:
         description: The suites to run.

@@ -81,7 +81,7 @@ wrong-vendor-flag:
   node: sed -i s/nvidia_gpu_env/amd_gpu_env/ gres.conf
   restart: true
   caught_by: gpu.environment
-  says: CUDA_VISIBLE_DEVICES lists 0
+  says: lacks nvidia_gpu_env
 
 partition-down:
   about: the only partition is down
@@ -213,7 +213,7 @@ type-misspelt:
   node: sed -i s/Type=sim/Type=sin/ gres.conf
   restart: true
   caught_by: gpu.count
-  says: type
+  says: no type sin
 
 cores-left-out:
   about: gres.conf has no Cores=
@@ -257,6 +257,7 @@ mig-switched-on:
     for instance in 1 2 3; do
       folder=/proc/driver/nvidia/capabilities/gpu0/mig/gi$instance/ci0
       mkdir -p $folder; echo "DeviceFileMinor: 1$instance" >$folder/access
+      mkdir -p /dev/nvidia-caps; cp -a /dev/nvidia0 /dev/nvidia-caps/nvidia-cap1$instance
     done
   caught_by: gpu.count
   says: MIG
@@ -334,9 +335,8 @@ flag-misspelt:
   about: a flag in gres.conf is misspelt, which Slurm passes over
   node: sed -i s/nvidia_gpu_env/nvidia_env/ gres.conf
   restart: true
-  caught_by: config.ignored
-  status: warn
-  says: ignores the flag
+  caught_by: gpu.environment
+  says: lacks nvidia_gpu_env
 
 include-missing:
   about: slurm.conf includes a file that is not there, and nothing has been reloaded

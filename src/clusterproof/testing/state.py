@@ -54,12 +54,20 @@ class SlurmNode:
             name: Gres(node.count(name), {one.type: one.number for one in node.gres if one.name == name and one.type})
             for name in {one.name for one in node.gres}
         }
-        own = (meaning.of_slurm(files.slurm), meaning.of_gres(files, node.name), meaning.of_cgroup(files.cgroup))
-        slurm_conf, gres_conf, cgroup_conf = (dict(one.values) for one in own)
         return cls(
-            *(node.name, set(node.states), node.record["Reason"], list(node.partitions)),
-            *(node.sockets, node.cores, node.threads, node.record.get("Version", "")),
-            *(gres, gpus, slurm_conf, gres_conf, cgroup_conf),
+            name=node.name,
+            states=set(node.states),
+            reason=node.record["Reason"],
+            partitions=list(node.partitions),
+            sockets=node.sockets,
+            cores_per_socket=node.cores,
+            threads_per_core=node.threads,
+            version=node.record.get("Version", ""),
+            gres=gres,
+            gpus=gpus,
+            slurm_conf=meaning.of_slurm(files.slurm).values,
+            gres_conf=meaning.of_gres(files, node.name).values,
+            cgroup_conf=meaning.of_cgroup(files.cgroup).values,
         )
 
 

@@ -31,11 +31,10 @@ hosts:
   ctl,node[1-3]:
     file:
       /etc/slurm/cli_filter.lua: missing
-      /etc/slurm/job_submit.lua: missing
       /etc/slurm/plugstack.conf: missing
       /etc/slurm/topology.conf: missing
     key:
-      munge.key: '#6f9e3cb6ed55'
+      munge.key: '#f04cd7a316ba'
     scheduler:
       version: 24.11.5
     slurm.conf:
@@ -46,6 +45,7 @@ hosts:
       AuthType: auth/munge
       ClusterName: lab
       CompleteWait: '0'
+      DefaultPartition: gpu
       EnforcePartLimits: all
       GresTypes: gpu,mps,shard
       HealthCheckInterval: '0'
@@ -58,7 +58,6 @@ hosts:
       Node.RealMemory: 1000 for node[1-3]
       Node.Shape: 2x8x2 for node[1-3]
       NodeName: node[1-3]
-      Partition.gpu.Default: 'yes'
       Partition.gpu.Nodes: node[1-3]
       PartitionName: gpu
       ProctrackType: proctrack/cgroup
@@ -101,7 +100,6 @@ hosts:
       IgnoreSystemd: 'no'
       file: present
     file:
-      /etc/slurm/slurmdbd.conf: missing
       gres.conf: not a link
     gpu:
       compute_mode: Default
@@ -126,12 +124,16 @@ hosts:
       gpu.Type: sim
       mps.Count: '600'
       shard.Count: '24'
+    own-file:
+      /etc/slurm/slurmdbd.conf: missing
     system:
       cpus: 2 sockets, 16 cores, 32 threads
       numa_nodes: '2'
   ctl:
     file:
-      /etc/slurm/slurmdbd.conf: '#46b3f650 (mode 600)'
+      /etc/slurm/job_submit.lua: missing
+    own-file:
+      /etc/slurm/slurmdbd.conf: '#485901e9 (mode 600)'
     system:
       cpus: 1 socket, 2 cores, 2 threads
       numa_nodes: '1'
