@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.harness import Bench
 
-from . import accounting, drift, lint, pbs, validate
+from . import accounting, drift, interfaces, lint, pbs, validate
 
 BENCHMARKS = {
     "suites": validate.suites,
@@ -14,10 +14,12 @@ BENCHMARKS = {
     "scale": validate.scale,
     "fleet": drift.fleet,
     "compare": drift.compare,
+    "interfaces": interfaces.interfaces,
     "lint": lint.lint,
     "accounting": accounting.accounting,
     "provisioning": pbs.provisioning,
 }
+ON_REQUEST = {"steady": validate.steady}
 
 
 def main() -> None:
@@ -25,8 +27,9 @@ def main() -> None:
         bench = Bench("bench", Path(folder))
         try:
             for name in sys.argv[1:] or BENCHMARKS:
-                print(f"\n{name}: {BENCHMARKS[name].__doc__}")
-                BENCHMARKS[name](bench)
+                work = (BENCHMARKS | ON_REQUEST)[name]
+                print(f"\n{name}: {work.__doc__}", flush=True)
+                work(bench)
         finally:
             bench.lab.down()
 

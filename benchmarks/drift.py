@@ -13,8 +13,6 @@ from tests.harness import SCRIPTS, Bench, command, finish
 
 from .timing import figure, ratio, timed
 
-PING = "- {hosts: all, gather_facts: false, tasks: [{ping: {}}]}"
-
 
 def _clush(bench: Bench, nodes: int, exchange: str) -> None:
     options = f"--options=-F {bench.lab.folder}/ssh_config -oKexAlgorithms={exchange}"
@@ -26,10 +24,9 @@ def fleet(bench: Bench) -> None:
     """50 hosts over ssh, and each further node through Slurm"""
     subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "ClusterShell"], check=True, capture_output=True)
     bench.up(nodes=49)
-    (bench.folder / "ping.yml").write_text(PING)
 
     def ping(*arguments: str) -> None:
-        assert bench.playbook(bench.folder / "ping.yml", *arguments).code == 0
+        assert bench.ping(*arguments).code == 0
 
     ping()  # so that every run finds the ssh connections open
     for hosts, limit in ((5, ["--limit=ctl,node1,node2,node3,node4"]), (50, [])):

@@ -1,5 +1,6 @@
 """`validate`, against ReFrame and against bare Slurm commands."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from pathlib import Path
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.suites.cases import Layout, cases
 from tests.harness import QUICK, Bench
 
-from .timing import ratio, timed
+from .timing import figure, ratio, timed
 
 REQUESTS = {case.name: case.flags((24, 11)) for case in cases(Layout(6, 3, 2, 2, 8))}
 
@@ -85,6 +86,9 @@ def suites(bench: Bench) -> None:
     timed("playbook, suite binding", lambda: bench.playbook("playbooks/validate.yml", *variables).assert_clean(), 5)
     jobs = timed("command, all suites but load", lambda: _clean(bench, QUICK), 5)
     changes = timed("command, all suites but load, level changes", lambda: _clean(bench, QUICK, "--level=changes"), 5)
+    for level in ("jobs", "changes"):
+        run = bench.validate(f"--level={level}").report["run"]
+        figure(f"scheduler commands for the {run['jobs']} jobs of all suites, level {level}", run["commands"], "")
     ratio("ReFrame over suite binding", peer / binding, "at least 5")
     ratio("all suites but load over ReFrame", jobs / peer, "at most 0.5")
     ratio("the same at level changes", changes / peer, "at most 0.5")
@@ -109,3 +113,14 @@ def scale(bench: Bench) -> None:
     large = timed("64 nodes, all in the inventory", lambda: _clean(bench))
     timed("64 nodes, only the controller in the inventory", lambda: _clean(bench, inventory=bench.inventory("ctl")))
     ratio("64 nodes over 2", large / small, "at most 5")
+
+
+def steady(bench: Bench) -> None:
+    """twenty whole runs in a row on the healthy lab, with every core kept busy"""
+    bench.up()
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in os.sched_getaffinity(0)]
+    try:
+        timed("a run that passes, with no warning", lambda: _clean(bench), 20)
+    finally:
+        for spinner in spinners:
+            spinner.kill()

@@ -158,6 +158,11 @@ class Bench:
         )
         return Outcome(done.returncode, done.stdout + done.stderr, self.folder)
 
+    def ping(self, *arguments):
+        """One trivial module on every host."""
+        (self.folder / "ping.yml").write_text("- {hosts: all, gather_facts: false, tasks: [{ping: {}}]}")
+        return self.playbook(self.folder / "ping.yml", *arguments)
+
     def tasks(self, tasks, *arguments, hosts="node2", **options):
         """Run tasks as root, and return each host's results in order."""
         play = {"hosts": hosts, "become": True, "gather_facts": False, "tasks": []}

@@ -17,7 +17,8 @@ def assert_caught(outcome, name, node="node2"):
     assert fault["says"] in headlines[0]["summary"], outcome.text
     assert all(one["fix"] and (one["evidence"] or "expected" in one) for one in outcome.findings("fail", "warn"))
     if "node" in fault or fault.get("of_node"):
-        blamed = {node for one in outcome.findings("fail", "warn", "error") for node in one["nodes"] or ["all"]}
+        statuses = ("fail", "warn") if fault.get("stops_jobs") else ("fail", "warn", "error")
+        blamed = {node for one in outcome.findings(*statuses) for node in one["nodes"] or ["all"]}
         assert blamed == {node}, outcome.text
 
 

@@ -283,7 +283,7 @@ def test_drift(pbs):
         ("drift.peers", "vnode:provision_enable", "node1"),
         ("drift.baseline", "pbs:server: max_array_size"),
         ("drift.declared", "pbs:queue workq: resources_max.walltime"),
-        ("drift.declared", "own-vnode:priority", "node2"),
+        ("drift.declared", "own-vnode:Priority", "node2"),
         ("drift.declared", "hook:note: script"),
     }, outcome.text
     assert not any("hunter2" in path.read_text() for path in pbs.folder.rglob("*.*") if path.is_file())
@@ -310,6 +310,9 @@ def test_the_documented_examples_work(pbs):
         importlib.import_module(f"ansible_collections.clusterproof.hpc.plugins.modules.{name}") for name in names
     )
 
-    results = pbs.tasks([task for module in modules for task in yaml.safe_load(module.EXAMPLES)], hosts="ctl")
+    tasks = [task for module in modules for task in yaml.safe_load(module.EXAMPLES)]
+    (pbs.folder / "examples.yml").write_text(yaml.safe_dump([{"hosts": "ctl", "gather_facts": False, "tasks": tasks}]))
 
-    assert [one.get("msg") for one in results if one.get("failed")] == []
+    outcome = pbs.playbook(pbs.folder / "examples.yml")
+
+    assert outcome.code == 0, outcome.text

@@ -120,7 +120,7 @@ def differences(
         if kind == "node" and (key == "state" or (value is None and key in REPORTED)):
             raise ClusterError(f"a node's {key} cannot be {'declared' if key == 'state' else 'unset'}")
         if not same(key, old, value, is_text) and not (value is None and old == DEFAULTS.get(kind, {}).get(key)):
-            found[key] = (old, value)
+            found[spelling.get(key.lower(), key)] = (old, value)
     return found
 
 

@@ -89,13 +89,11 @@ class SlurmRunner(Runner):
     def _idle(self, job: Job) -> List[str]:
         while not self.out_of_time(job.nodes):
             nodes = self.client.nodes(fold(job.nodes))
-            idle = [
-                name
-                for name in job.nodes
-                if not {"MIXED", "ALLOCATED", "DRAIN", "DOWN"} & set(records.states(nodes[name]))
-            ]
-            if len(idle) >= job.take:
-                return idle[: job.take]
+            states = {name: set(records.states(nodes[name])) for name in job.nodes}
+            usable = [name for name in job.nodes if not {"DRAIN", "DOWN", "NOT_RESPONDING"} & states[name]]
+            idle = [name for name in usable if not {"MIXED", "ALLOCATED"} & states[name]]
+            if len(idle) >= job.take or len(usable) < job.take:
+                return idle[: job.take] if len(idle) >= job.take else []
             self.queue.pause(1)
         return []
 
@@ -108,9 +106,8 @@ class SlurmRunner(Runner):
             "record": "",
             "submitted": time.monotonic(),
         }
-        gone = self._dead.union(self._taken_out[1] if job.place != ANY else ())
-        dead = None if gone.isdisjoint(nodes) else Answer(LOST, reason=_GONE)
-        answer = dead or self._rerouted(job, request) or self._submit(job, nodes, request)
+        gone = Answer(LOST, reason=_GONE) if self._gone(job, nodes) else None
+        answer = gone or self._rerouted(job, request) or self._submit(job, nodes, request)
         seen.update(answer._asdict(), started=time.monotonic())
         if answer.outcome == GRANTED:
             self.started()
@@ -230,7 +227,16 @@ class SlurmRunner(Runner):
                 return True
             return bool(HOPELESS.search(reason)) or self.waited_enough(missed, begun, can_move)
 
-        return self.queue.wait(request, self._expiry(job), enough)
+        answer = self.queue.wait(request, self._expiry(job), enough)
+        return (
+            answer._replace(outcome=LOST, reason=_GONE)
+            if answer.outcome == WAITING and self._gone(job, nodes)
+            else answer
+        )
+
+    def _gone(self, job: Job, nodes: List[str]) -> bool:
+        """As far as has been seen. A job that may go anywhere can do without a drained node."""
+        return not self._dead.union(self._taken_out[1] if job.place != ANY else ()).isdisjoint(nodes)
 
     def _batch(self, job: Job, request: List[str]) -> Answer:
         if self.out_of_time(job.nodes):

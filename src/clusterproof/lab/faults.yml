@@ -298,6 +298,7 @@ prolog-fails:
   restart: true
   caught_by: node.usable
   says: Prolog error
+  stops_jobs: true # so the two-node cases go untested on the other node too
 
 filter-drops-gpus:
   about: the submit filter drops each job's GPU request
