@@ -1,17 +1,22 @@
 """`drift`, against one trivial Ansible module and against clush."""
 
 import json
+import os
 import random
 import shutil
 import subprocess
 import sys
 import uuid
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.store import Store, snapshot_name
 from tests.harness import SCRIPTS, Bench, command, finish
 
 from .timing import figure, ratio, timed
+
+IMPORTS = "base64, glob, hashlib, json, re, shutil, subprocess, typing"  # of the standard library, by the collector
 
 
 def _clush(bench: Bench, nodes: int, exchange: str) -> None:
@@ -43,21 +48,31 @@ def fleet(bench: Bench) -> None:
             "--via=slurm", "--become", inventory=bench.inventory("ctl"), nodes=f"node[1-{nodes}]"
         ).assert_clean()
 
-    def bare(nodes: int) -> None:
-        bench.sh(f"srun -Z -w node[1-{nodes}] -N{nodes} sh -c 'cat /etc/slurm/*.conf'")
+    def bare(nodes: int, program: str) -> None:
+        bench.sh(f"srun -Z -w node[1-{nodes}] -N{nodes} {program}")
 
-    each = {}
-    for name, work in (
+    ways: dict[str, Callable[[int], None]] = {
         # A leading + asks for ssh's default list, which the lab's own settings replace with a cheaper one.
-        ("clush -b", lambda nodes: _clush(bench, nodes, "+curve25519-sha256")),
-        ("clush -b, the cheapest key exchange", lambda nodes: _clush(bench, nodes, "curve25519-sha256")),
-        ("bare srun", bare),
-        ("command", through_slurm),
-    ):
-        few, many = (timed(f"{name}, {n} nodes", lambda n=n, work=work: work(n), 5) for n in (4, 49))
-        each[name] = (many - few) / 45
-        figure(f"{name}, each added node", each[name] * 1000, "ms")
+        "clush -b": lambda nodes: _clush(bench, nodes, "+curve25519-sha256"),
+        "clush -b, the cheapest key exchange": lambda nodes: _clush(bench, nodes, "curve25519-sha256"),
+        "srun of cat": lambda nodes: bare(nodes, "sh -c 'cat /etc/slurm/*.conf'"),
+        "srun of Python's imports": lambda nodes: bare(nodes, f"python3 -I -S -c 'import {IMPORTS}'"),
+        "command": through_slurm,
+    }
+    each = {name: _each_added_node(name, work) for name, work in ways.items()}
     ratio("each added node, through Slurm over clush -b", each["command"] / each["clush -b"], "at most 0.5")
+
+
+def _each_added_node(name: str, work: Callable[[int], None]) -> float:
+    """In the lab the nodes' own work shares this machine's cores. What would not spread is the caller's CPU time."""
+    wall, cpu = [], []
+    for nodes in (4, 49):
+        before = sum(os.times()[2:4])
+        wall.append(timed(f"{name}, {nodes} nodes", partial(work, nodes), 5))
+        cpu.append((sum(os.times()[2:4]) - before) / 5)
+    figure(f"{name}, each added node", (wall[1] - wall[0]) / 45 * 1000, "ms")
+    figure("the same, CPU time of the caller alone", (cpu[1] - cpu[0]) / 45 * 1000, "ms")
+    return wall[1] - wall[0]
 
 
 def multiplied(source: Path, folder: Path, count: int) -> None:
@@ -101,6 +116,7 @@ def _peak(*arguments: object) -> float:
 def compare(bench: Bench) -> None:
     """saved snapshots of nodes with 112 cores and 8 GPUs, judged and rendered in every form"""
     source = bench.up(nodes=1, cores=56, gpus=8).drift("--become").folder
+    validation = bench.validate("--level=read-only").folder
     bench.lab.down()
     seconds = {}
     for count in (500, 5000):
@@ -108,7 +124,7 @@ def compare(bench: Bench) -> None:
         multiplied(source, folder, count)
 
         def judge(*more: object, folder: Path = folder) -> None:
-            assert "ConstrainDevices=no" in finish(command("report", folder, *more)).text
+            assert "ConstrainDevices" in finish(command("report", folder, *more)).text
 
         figure("one snapshot", (folder / "snapshots/gpu0001.json").stat().st_size / 1000, "kB")
         timed(f"{count:,} snapshots, peers and live", judge)
@@ -119,5 +135,8 @@ def compare(bench: Bench) -> None:
         )
         seconds[count] = timed(f"{count:,} snapshots, with that baseline too", judge)
         figure("the same, peak memory", _peak("report", folder), "MB")
-    shutil.rmtree(bench.folder / "fleet500")
+        shutil.rmtree(folder)
+        multiplied(validation, folder, count)
+        timed(f"{count:,} snapshots, as a read-only validation", judge, 1)
+        figure("the same, peak memory", _peak("report", folder), "MB")
     ratio("5,000 over 500", seconds[5000] / seconds[500], "at most 10, and 5 s and 500 MB")

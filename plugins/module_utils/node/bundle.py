@@ -3,7 +3,6 @@
 import base64
 import inspect
 import json
-import marshal
 import re
 import sys
 import zlib
@@ -22,19 +21,17 @@ for python in python3 /usr/bin/python3 /usr/libexec/platform-python; do
     "$python" -I -S - <<'END'
 import sys
 sys.version_info >= (3, 6) or sys.exit(127)
-import binascii, importlib.machinery, marshal, zlib
-SOURCES, COMPILED = marshal.loads(zlib.decompress(binascii.a2b_base64({packed!r})))
-CODE = marshal.loads(COMPILED[sys.version]) if sys.version in COMPILED else SOURCES
+import base64, importlib.machinery, json, zlib
+SOURCES = json.loads(zlib.decompress(base64.b64decode({sources!r})).decode())
 class Bundle:
     def find_spec(self, name, *_):
         if name.partition(".")[0] == "bundle":
-            return importlib.machinery.ModuleSpec(name, self, is_package=name not in CODE)
+            return importlib.machinery.ModuleSpec(name, self, is_package=name not in SOURCES)
     def create_module(self, spec):
         return None
     def exec_module(self, module):
-        exec(CODE.get(module.__name__, ""), module.__dict__)
+        exec(compile(SOURCES.get(module.__name__, ""), module.__name__, "exec"), module.__dict__)
 sys.meta_path.insert(0, Bundle())
-import json
 from {entry} import main
 main(json.loads({options!r}))
 END
@@ -59,15 +56,12 @@ def _needed(module: ModuleType, found: Dict[str, str]) -> Dict[str, str]:
 
 
 @lru_cache(maxsize=None)
-def _packed(entry: ModuleType, compiled: bool) -> str:
+def _sources(entry: ModuleType) -> str:
     sources = {name.replace(_ROOT, "bundle"): source for name, source in _needed(entry, {}).items()}
-    code = {name: compile(source, name, "exec", optimize=2) for name, source in sources.items() if compiled}
-    # Every Python reads text and bytes in version 2 of marshal's format.
-    data = marshal.dumps((sources, {sys.version: marshal.dumps(code)} if compiled else {}), 2)
-    return base64.b64encode(zlib.compress(data)).decode()
+    return base64.b64encode(zlib.compress(json.dumps(sources).encode())).decode()
 
 
-def script(options: Json, entry: ModuleType = probe, compiled: bool = False) -> str:
-    """A script that calls the `main` of `entry`. If `compiled`, it is larger, and quicker under this same Python."""
+def script(options: Json, entry: ModuleType = probe) -> str:
+    """A script that calls the `main` of `entry` with the options."""
     name = entry.__name__.replace(_ROOT, "bundle")
-    return _SCRIPT.format(packed=_packed(entry, compiled), entry=name, options=json.dumps(options))
+    return _SCRIPT.format(sources=_sources(entry), entry=name, options=json.dumps(options))

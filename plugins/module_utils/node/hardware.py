@@ -6,7 +6,7 @@ import re
 import shutil
 import stat
 from functools import lru_cache
-from typing import Dict, List, NamedTuple, Optional, Sequence
+from typing import Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 from ..command import Json, run
 from ..hostlist import expand_ids, natural
@@ -160,7 +160,12 @@ def simulated(hardware: Json, listed: List[Gpu]) -> bool:
 
 def cores(hardware: Json) -> List[List[int]]:
     """The kernel's CPU ids of each core, in the order in which Slurm numbers cores: by socket, then NUMA node."""
-    numa = {cpu: min(cpus) for cpus in map(expand_ids, hardware["numa"]) for cpu in cpus}
-    found = sorted((expand_ids(siblings), package) for siblings, package in hardware["cores"].items())
+    return _cores(tuple(hardware["numa"]), tuple(hardware["cores"].items()))
+
+
+@lru_cache(maxsize=64)
+def _cores(lists: Tuple[str, ...], packages: Tuple[Tuple[str, int], ...]) -> List[List[int]]:
+    numa = {cpu: cpus[0] for cpus in map(expand_ids, lists) for cpu in cpus}
+    found = sorted((expand_ids(siblings), package) for siblings, package in packages)
     first_cpu = {package: cpus[0] for cpus, package in reversed(found)}
     return [cpus for cpus, package in sorted(found, key=lambda core: (first_cpu[core[1]], numa.get(core[0][0], 0)))]

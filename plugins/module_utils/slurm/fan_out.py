@@ -14,7 +14,7 @@ def collect(client: Client, nodes: str, count: int, options: Json, seconds: int)
     # Otherwise a slow node would be stopped once the first has ended, or has failed.
     patient = ["--wait=0", "--kill-on-bad-exit=0"]
     # Not on standard input, which srun holds back from every node for as long as one does not answer.
-    script = bundle.script({"only_snapshot": options, "seconds": seconds}, compiled=True)
+    script = bundle.script({"only_snapshot": options, "seconds": seconds})
     argv = ["srun", "--no-allocate", "--mpi=none", "--chdir=/", "--input=none", *layout, *patient]
     done = client.run(*argv, "/bin/sh", "-c", script, timeout=seconds)._replace(argv=["srun", "--no-allocate"])
     return {"output": done.out, "error": done.problem}

@@ -61,6 +61,14 @@ def declared(text: str) -> List[Declared]:
     return found
 
 
+def declared_in(settings: Dict[str, Pair]) -> List[Declared]:
+    """Nothing where Slurm rejects the node's Gres=."""
+    try:
+        return declared(settings["gres"].value) if "gres" in settings else []
+    except ValueError:
+        return []
+
+
 def flag_words(text: str) -> FrozenSet[str]:
     """Slurm searches Flags= for substrings."""
     return frozenset(flag for flag in FLAGS if flag in text.lower())
@@ -150,11 +158,7 @@ class Files:
         return detection(own[-1] if own else self.gres.value("autodetect")) or ""
 
     def declared(self, node: str) -> List[Declared]:
-        pair = self.nodes.get(node, {}).get("gres")
-        try:
-            return declared(pair.value) if pair else []
-        except ValueError:
-            return []
+        return declared_in(self.nodes.get(node, {}))
 
     def count(self, node: str, name: str) -> int:
         return sum(item.number for item in self.declared(node) if item.name == name)

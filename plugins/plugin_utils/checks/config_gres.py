@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ...module_utils.hostlist import fold, fold_ids
-from ...module_utils.slurm.conf import Line
-from ...module_utils.slurm.gres import ENV_FLAGS, FLAGS, SHARED, core_indexes, detection, devices, names
+from ...module_utils.slurm.conf import Config, Line
+from ...module_utils.slurm.gres import ENV_FLAGS, FLAGS, SHARED, core_indexes, detection, devices, names, nodes_in
 from ..config.configuration import Configuration, Group
+from ..config.held import once_for_each_file
 from ..config.problem import Problem, shown, trap, write, wrong
 from ..config.shape import Shape, shape_of
 from ..versions import ONE_SOCKET, WHOLE_SOCKETS, since, written
@@ -149,17 +150,22 @@ def _bad_cores(configuration: Configuration, line: Line, shape: Shape) -> Iterat
         yield report(f"Cores= spans several sockets, which Slurm rejects from {written(ONE_SOCKET)} on", fix, line)
 
 
+@once_for_each_file
+def _by_lower_case(slurm: Config) -> dict[str, str]:
+    return {name.lower(): name for name in nodes_in(slurm)}
+
+
 @check("config.ignored")
 @each_configuration("Slurm uses all that gres.conf says")
 def ignored(configuration: Configuration) -> Iterator[Problem]:
     """Slurm uses everything that gres.conf says. It passes over much that it does not understand, mostly in silence."""
     files = configuration.files
-    by_lower_case = {name.lower(): name for name in files.nodes}
     for line in (line for line in files.gres.lines if line.pairs and not line.rest):
         yield from _ignored_values(line, configuration.version)
         # With MaxNodeCount, nodes may join that slurm.conf does not list.
         unknown = [name for name in names(line) if name not in files.nodes] if line.key == "nodename" else []
         if unknown and files.slurm.exists and not files.slurm.value("maxnodecount"):
+            by_lower_case = _by_lower_case(files.slurm)
             known = fold(by_lower_case[name.lower()] for name in names(line) if name.lower() in by_lower_case)
             fix = write(line, NodeName=known) if known else "Name the nodes as slurm.conf does, or remove the line."
             yield trap(f"slurm.conf has no node {fold(unknown)[:60]}", fix, line)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ...module_utils.slurm.conf import Line, Pair
-from ...module_utils.slurm.gres import Files
+from ...module_utils.slurm.conf import Config, Line, Pair
+from ...module_utils.slurm.gres import Files, declared_in, with_defaults
+from .held import once_for_each_file
 from .resolve import Resolution, resolve
 from .syntax import Version
 
@@ -17,6 +18,12 @@ class Group:
     settings: dict[str, Pair]  # of their line in slurm.conf
     lines: list[Line]  # of gres.conf
     resolution: Resolution
+
+
+@once_for_each_file
+def _gres_in_use(slurm: Config) -> set[str]:
+    lines = with_defaults(slurm, "nodename")
+    return {item.name for _, settings in lines for item in declared_in(settings) if item.number}
 
 
 @dataclass(eq=False)
@@ -37,11 +44,10 @@ class Configuration:
             found[key].nodes.append(node)
         return list(found.values())
 
-    @cached_property
+    @property
     def gres_in_use(self) -> set[str]:
         """What any node of slurm.conf has."""
-        one_of_each = {id(settings): name for name, settings in self.files.nodes.items()}
-        return {item.name for name in one_of_each.values() for item in self.files.declared(name) if item.number}
+        return _gres_in_use(self.files.slurm)
 
     @property
     def has_gpus(self) -> bool:

@@ -1,11 +1,16 @@
 """The files that a snapshot holds, parsed once for all the hosts that have the same."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Concatenate, ParamSpec, TypeVar
 
 from ...module_utils.command import Json
 from ...module_utils.slurm import conf, gres
 from ...module_utils.slurm.gres import Files
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -61,6 +66,20 @@ def held_by(snapshot: Json) -> tuple[Held, ...]:
 @lru_cache(maxsize=256)
 def together(slurm: Held, listed: Held, cgroup: Held) -> Files:
     return Files(slurm.config, listed.config, cgroup.config, slurm.nodes)
+
+
+def once_for_each_file(work: Callable[Concatenate[conf.Config, P], T]) -> Callable[Concatenate[conf.Config, P], T]:
+    """Thousands of hosts that differ in gres.conf share one parsed slurm.conf, which cannot be hashed."""
+    known: dict[object, tuple[conf.Config, T]] = {}
+
+    def remembered(config: conf.Config, /, *more: P.args, **named: P.kwargs) -> T:
+        if (key := (id(config), more)) not in known:
+            if len(known) > 64:
+                known.clear()
+            known[key] = (config, work(config, *more, **named))
+        return known[key][1]
+
+    return remembered
 
 
 def files_of(snapshot: Json) -> Files | None:

@@ -9,6 +9,7 @@ from ...module_utils.slurm.conf import Config, Line, Pair
 from ...module_utils.slurm.gres import Files, declared
 from ..versions import written
 from . import keys
+from .held import once_for_each_file
 from .keys import Key
 from .problem import Problem, fatal, trap, write, wrong
 
@@ -25,15 +26,20 @@ _NUMBER = re.compile(r"(?i)\+?(0x[0-9a-f]+|0[0-7]*|[1-9][0-9]*)k?|unlimited|infi
 
 
 def problems(files: Files, version: Version) -> Iterator[Problem]:
-    records = {"nodename": keys.NODE, "partitionname": keys.PARTITION, **dict.fromkeys(_OTHER_RECORDS)}
-    yield from _file(files.slurm, keys.SLURM, records, version)
+    yield from _of_slurm_conf(files.slurm, version)
     yield from _file(files.gres, keys.GRES_TOP, dict.fromkeys(("name", "nodename"), keys.GRES), version)
     yield from _file(files.cgroup, keys.CGROUP, {}, version)
-    yield from _nodes(files.slurm)
-    for needed in (("clustername",), ("slurmctldhost", "controlmachine")) if files.slurm.exists else ():
-        if not any(map(files.slurm.value, needed)) and not files.slurm.failed_includes:
+
+
+@once_for_each_file
+def _of_slurm_conf(slurm: Config, version: Version) -> list[Problem]:
+    records = {"nodename": keys.NODE, "partitionname": keys.PARTITION, **dict.fromkeys(_OTHER_RECORDS)}
+    found = [*_file(slurm, keys.SLURM, records, version), *_nodes(slurm)]
+    for needed in (("clustername",), ("slurmctldhost", "controlmachine")) if slurm.exists else ():
+        if not any(map(slurm.value, needed)) and not slurm.failed_includes:
             name = keys.SLURM[needed[0]].name
-            yield Problem(f"slurm.conf has no {name}", (files.slurm.path,), f"Add {name}=.", fatal=True)
+            found.append(Problem(f"slurm.conf has no {name}", (slurm.path,), f"Add {name}=.", fatal=True))
+    return found
 
 
 def _file(

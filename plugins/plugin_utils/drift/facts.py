@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ...module_utils.command import Json
-from ...module_utils.hostlist import expand_ids
 from ...module_utils.node import hardware
 from ...module_utils.node.hardware import Gpu
 from ..config import keys, meaning
@@ -81,17 +80,16 @@ def _on_all(values: dict[str, str]) -> str:
     return f"{', '.join(odd)}, else {usual or 'none'}"
 
 
-@lru_cache(maxsize=64)
-def _topology(cores: tuple[tuple[str, int], ...]) -> str:
-    threads = sum(len(expand_ids(siblings)) for siblings, _ in cores)
-    counts = len({package for _, package in cores}), len(cores), threads
+def _topology(found: Json) -> str:
+    cores = hardware.cores(found)
+    counts = len(set(found["cores"].values())), len(cores), sum(map(len, cores))
     return ", ".join(map(some, counts, ("socket", "core", "thread"))) if cores else ""
 
 
 def of_system(snapshot: Json) -> Facts:
     found, system = snapshot["hardware"], Meaning()
     system.add("kernel", snapshot["system"].get("kernel", ""))
-    system.add("cpus", _topology(tuple(found["cores"].items())))
+    system.add("cpus", _topology(found))
     system.add("numa_nodes", str(len(found["numa"])) if found["numa"] else "")
     yield "system", system
     if version := snapshot["pbs"].get("version"):
