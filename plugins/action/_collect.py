@@ -25,7 +25,9 @@ class ActionModule(Action):
         result: Json = {}
         try:
             with within(seconds):
-                result = self.module("_snapshot", slurm_bin=self.variable("validate_slurm_bin", ""), options=options)
+                result = self.module(
+                    "_snapshot", slurm_bin=self.variable("validate_slurm_bin", ""), options=options, seconds=seconds
+                )
             snapshot = json.loads(result["snapshot"])
         except HostError as error:
             snapshot = {"error": str(error), "detail": error.detail, "fix": error.fix}

@@ -9,6 +9,8 @@ description:
 author: The clusterproof maintainers
 """
 
+import os
+import time
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
@@ -24,6 +26,7 @@ class CallbackModule(CallbackBase):
     def __init__(self) -> None:
         super().__init__()
         self._said: set[str] = set()
+        self._hosts, self._shown_at = 0, 0.0
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
         outcome = result._result
@@ -35,10 +38,21 @@ class CallbackModule(CallbackBase):
 
     def v2_runner_on_ok(self, result: Any) -> None:
         outcome = result._result
+        self._count(result)
         if "changes" in outcome and not (result._task.diff and outcome["changes"]):
             self._display.display("\n".join(map(plain, outcome["changes"])) or "Accounting is as declared.")
         if "dump" in outcome:
             self._display.display(f"The database was saved in {outcome['dump']}.")
+
+    def v2_playbook_on_task_start(self, *_: object, **__: object) -> None:
+        self._hosts, self._shown_at = 0, time.monotonic()
+
+    def _count(self, result: Any) -> None:
+        """A fleet takes minutes. Only a terminal is told, so that cron has nothing to mail."""
+        self._hosts += 1
+        if time.monotonic() - self._shown_at > 10 and not result._task.run_once and os.isatty(2):
+            self._shown_at = time.monotonic()
+            self._display.display(f"  {result._task.name}: {self._hosts:,} done", stderr=True)
 
     def v2_on_file_diff(self, result: Any) -> None:
         if diff := self._get_diff(result._result.get("diff") or []):

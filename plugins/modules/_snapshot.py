@@ -17,6 +17,10 @@ options:
     description: Other paths for Slurm's files, and what a coming change needs to know.
     type: dict
     default: {}
+  seconds:
+    description: End by itself a little after this long, when nobody waits for it any more. V(0) is no limit.
+    type: int
+    default: 0
 """
 
 EXAMPLES = r"""
@@ -33,18 +37,23 @@ snapshot:
 """
 
 import json
+import signal
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.node.snapshot import collect
 
+ARGUMENTS = {
+    "slurm_bin": {"type": "str", "default": ""},
+    "options": {"type": "dict", "default": {}},
+    "seconds": {"type": "int", "default": 0},
+}
+
 
 def main() -> None:
-    specification = {"slurm_bin": {"type": "str", "default": ""}, "options": {"type": "dict", "default": {}}}
-    module = AnsibleModule(specification, supports_check_mode=True)
-    module.exit_json(
-        changed=False, snapshot=json.dumps(collect(module.params["slurm_bin"], **module.params["options"]))
-    )
+    module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
+    signal.alarm(module.params["seconds"] and module.params["seconds"] + 5)
+    module.exit_json(snapshot=json.dumps(collect(module.params["slurm_bin"], **module.params["options"])))
 
 
 if __name__ == "__main__":

@@ -92,7 +92,10 @@ def test_mig_instances_count_as_gpus_and_need_a_boot_unit(h100):
         "/dev/nvidia-caps/nvidia-cap22",
     ]
     assert h100.findings("config.mig", "warn")
-    assert h100.findings("gpu.count", "fail")[0].summary == "the driver sees 2 GPUs and Slurm has 1"
+    assert (
+        h100.findings("gpu.count", "fail")[0].summary
+        == "the driver sees 2 GPUs and Slurm has 1, counting 2 MIG instances"
+    )
 
 
 def test_an_amd_card_is_known_by_its_render_node(h100):

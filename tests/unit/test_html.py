@@ -48,7 +48,7 @@ def test_a_passing_run_has_its_map_and_its_load_chart(show, lab):
 
     assert find("h1")[0].text.startswith("✓ PASS")
     assert {row.text for row in find("#map tbody th")} == {"ctl", "node1", "node2"}
-    assert len(find("#load rect")) == sum(range(1, 13))
+    assert len(find("#load rect")) == sum(range(1, 13)) + 6, "each size up to 12, and 6 twice"
 
 
 def test_a_cell_leads_to_the_evidence_the_fix_and_the_picture(show, lab):

@@ -68,7 +68,7 @@ FAULTS = [
     ("GresTypes=gpu,mps", "GresTypes=gpu", "fail config.types", "Write: GresTypes=gpu,mps"),
     ("Devices=yes", "Devices=no", "fail config.isolation", "Write: ConstrainDevices=yes"),
     ("task/cgroup", "task/affinity", "fail config.isolation", "task/affinity,task/cgroup"),
-    ("TRES=gres/gpu", "TRES=gres/gpu:a100", "warn config.accounting", "not tracked"),
+    ("TRES=gres/gpu", "TRES=gres/gpu:a100", "warn config.accounting", "lacks gres/gpu"),
     ("limits,qos", "qos", "warn config.accounting", "Enforce=qos,limits"),
     ("limits,qos", "limit", "fail config.accounting", "no option limit"),
     ("EnforcePartLimits=ALL", "", "warn config.settings", "waits for ever"),

@@ -27,7 +27,13 @@ def read(fleet: Fleet) -> Outcomes:
         yield untested(f"the scheduler was not read: {cluster.error or 'no host has Slurm or PBS'}")
     elif cluster.accounting.error:
         yield untested(f"accounting was not read: {cluster.accounting.error}")
-    if (others := cluster.nodes.keys() - fleet.hosts.keys()) and not (fleet.header["limited"] or fleet.settings.nodes):
+    if fleet.settings.via == "slurm" and not fleet.header["fanned_out"]:
+        yield untested(
+            "no host that was tried could read the nodes through Slurm", fix="Name one in drift_submit_host."
+        )
+    elif (others := cluster.nodes.keys() - fleet.hosts.keys()) and not (
+        fleet.header["limited"] or fleet.settings.nodes
+    ):
         how = "add it, or use --via slurm" if cluster.scheduler == "Slurm" else "add it"
         report = skipped if any(host.node for host in fleet.hosts.values()) else untested
         yield report(f"the node is not in the inventory; {how}", others)

@@ -44,7 +44,8 @@ def _hosts(store: Store) -> list[str]:
 def load(store: Store) -> Fleet:
     given = {name: store.read(f"drift-{name}") for name in GIVEN}
     given["baseline"].pop("format", None)
-    return Fleet(store.read("run"), store.each_snapshot(_hosts(store)), store.read("cluster"), **given)
+    header = {**store.read("run"), "fanned_out": store.path("drift-nodes").exists()}
+    return Fleet(header, store.each_snapshot(_hosts(store)), store.read("cluster"), **given)
 
 
 def finish(store: Store, say: Callable[[str], None], accept_into: Path | None = None) -> Json:
@@ -164,7 +165,7 @@ def merge(slices: list[Store], folder: Path, named: bool) -> Store:
     header = {key: value for key, value in headers[-1].items() if key not in ("id", "started")}
     header |= {"hosts": list(read_by), "inventory": inventory, "limited": bool(unsliced), "unsliced": unsliced}
     header |= {"time": headers[-1]["time"] + 0.001, "first_slice": headers[0]["time"]}
-    header["settings"] |= {"out": str(folder) * named, "accept": False, "nodes": []}
+    header["settings"] |= {"out": str(folder) * named, "accept": False, "via": "ssh", "nodes": []}
     merged = Store.begin(folder, header)
     for host, stores in read_by.items():
         name = snapshot_name(host)
