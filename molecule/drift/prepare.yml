@@ -14,6 +14,7 @@
           printf '#!/bin/sh\nexit 0\n' >prolog; chmod 755 prolog
           case {{ inventory_hostname }} in node[45])
             sed -i 's/Simulated GPU/Bigger GPU/; s/96.00/97.00/' /proc/driver/nvidia/gpus/*/information
+            sed -i s/96.00/97.00/ /usr/local/share/nvidia/0000*
             sed -i s/580.178/590.10/ /proc/driver/nvidia/version
           esac
           /lab/labctl stop slurmctld; /lab/labctl stop slurmd; rm -rf /var/spool/slurmctld/*

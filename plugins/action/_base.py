@@ -1,11 +1,13 @@
 """What the collection's action plugins share: one error boundary, and module calls that fail in a sentence."""
 
+import difflib
 import json
 import os
 import re
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -98,6 +100,15 @@ class Action(ActionBase):
             # Never shorter than before, so that a full disk cannot refuse it.
             with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
                 file.write(outcome.ljust(16))
+
+    def refuse_slips(self, role: str) -> None:
+        """Ansible passes over an unknown variable, and `validate_levl=read-only` must not submit jobs."""
+        defaults = Path(__file__).parents[2] / "roles" / role / "defaults/main.yml"
+        known = [name.partition("_")[2] for name in yaml.load(defaults.read_bytes(), _LOADER)]
+        for name in (name for name in self.variables if name.startswith(f"{role}_")):
+            close = difflib.get_close_matches(name.partition("_")[2], known, 1, 0.85)
+            if close and name != f"{role}_{close[0]}":
+                raise UsageError(f"There is no variable {name}. Did you mean {role}_{close[0]}?")
 
     def play(self) -> Json:
         """Which of the inventory's hosts the play has."""

@@ -13,6 +13,7 @@ class ActionModule(Action):
     _requires_connection = False
 
     def act(self, arguments: Json) -> Json:
+        self.refuse_slips("validate")
         values = {name: self.variable(name) for name in settings.VARIABLES if name in self.variables}
         settings.from_variables(values)
         if self._task.check_mode:

@@ -41,6 +41,7 @@ class ActionModule(_collect.ActionModule):
         return step()
 
     def begin(self) -> Json:
+        self.refuse_slips("configure")
         # Ansible removes its own temporary folder when it ends.
         folder = Path(tempfile.mkdtemp(dir=constants.DEFAULT_LOCAL_TMP))
         header = {"settings": asdict(Settings()), **self.play(), "limited": False}
@@ -112,7 +113,11 @@ class ActionModule(_collect.ActionModule):
             )
         verb = "Would change" if self._task.check_mode else "Changing"
         self.say(
-            "Slurm's files are as declared."
+            (
+                "Slurm's files are as declared."
+                if plan["declares"]
+                else "No variable declares anything for Slurm's files."
+            )
             if plan["reload"] == "none"
             else f"{verb} {files}, and then {plan['reload']}."
         )

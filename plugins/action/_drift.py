@@ -17,6 +17,7 @@ class ActionModule(_collect.ActionModule):
         return self.read(arguments) if arguments["step"] == "read" else self.look(arguments)
 
     def begin(self) -> Json:
+        self.refuse_slips("drift")
         given = {name: self.variable(name) for name in settings.VARIABLES if name in self.variables}
         if self._task.check_mode:
             given |= {"drift_accept": False, "drift_keep": settings.KEEP_ALL}

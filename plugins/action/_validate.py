@@ -1,6 +1,7 @@
 """Run the validation through the host that the task is delegated to, showing its progress."""
 
 import copy
+import re
 import secrets
 import signal
 import threading
@@ -41,7 +42,11 @@ class ActionModule(Action):
                 return self.ask(self.scheduler, action, arguments, **self.given)
         # A module cannot stream, so it keeps its status in a file, which a second connection reads.
         path = f"/tmp/clusterproof-progress-{secrets.token_hex(8)}"
+        # A retry by Ansible would run every job again.
+        with suppress(KeyError):
+            self._connection.set_option("reconnection_retries", 0)
         try:
+            # The time limit starts with the first sign of life on that connection.
             with within(0), self.progress(path):
                 return self.ask(self.scheduler, action, {**arguments, "progress": path}, **self.given)
         except HostError as error:
@@ -52,11 +57,16 @@ class ActionModule(Action):
     def recover(self, path: str, error: HostError) -> Json:
         """A run that has lost its connection cleans up, and then holds what it has seen for a short while."""
         self.say("The connection was lost. Asking for the results so far.")
-        for _ in range(3):
+        end = time.monotonic() + 50
+        while time.monotonic() < end:
             time.sleep(2)
-            with suppress(HostError), within(PATIENCE):
-                self._connection.reset()
-                return self.ask(self.scheduler, "recover", {"progress": path}, **self.given)
+            try:
+                with within(PATIENCE), suppress(AnsibleError):
+                    self._connection.reset()
+                    return self.ask(self.scheduler, "recover", {"progress": path}, **self.given)
+            except HostError as again:
+                if not again.lost:
+                    raise
         raise error
 
     @contextmanager
@@ -67,17 +77,22 @@ class ActionModule(Action):
             shown, interval = "", 1.0
             while not done.wait(interval):
                 interval = min(interval * 1.2, 10)
-                with suppress(AnsibleError):
+                try:
                     output = connection.exec_command(f"cat {path}", sudoable=False)[1]
-                    if done.is_set():
-                        return
-                    # A network that goes silent would otherwise be waited on for ever.
-                    signal.alarm(PATIENCE)
-                    # The last line, because a login shell may print a banner first.
-                    status = output.decode(errors="replace").rpartition("\n")[2].strip()
-                    if status and status != shown:
-                        self.say(f"  {status}")
-                        shown = status
+                except Exception as error:
+                    # A refusal, as of a ticket that has expired, still shows that the host is there.
+                    if re.search(r"(?i)timed out|no route|unreachable", str(error)):
+                        continue
+                    output = b""
+                if done.is_set():
+                    return
+                # A network that goes silent would otherwise be waited on for ever.
+                signal.alarm(PATIENCE)
+                # The last line, because a login shell may print a banner first.
+                status = output.decode(errors="replace").rpartition("\n")[2].strip()
+                if status and status != shown:
+                    self.say(f"  {status}")
+                    shown = status
 
         threading.Thread(target=poll, daemon=True).start()
         try:

@@ -30,14 +30,28 @@ class Commands:
 
     def run(self, *argv: str, timeout: float = 60, stdin: str = "") -> Result:
         """As the user that Ansible logged in as."""
-        return command.run(self._argv(argv), timeout, stdin, self._env)
+        return self._patiently(argv, lambda: command.run(self._argv(argv), timeout, stdin, self._env))
 
     def submit(
         self, *argv: str, timeout: float = 60, stdin: str = "", hopeless: Optional[Callable[[], bool]] = None
     ) -> Result:
         """As the user whose jobs these are."""
-        done = command.run(self._as_user() + self._argv(argv), timeout, stdin, self._user_env(), hopeless)
+        done = self._patiently(
+            argv, lambda: command.run(self._as_user() + self._argv(argv), timeout, stdin, self._user_env(), hopeless)
+        )
         return done._replace(argv=argv)
+
+    def worth_repeating(self, argv: Sequence[str], done: Result) -> bool:
+        return False
+
+    def _patiently(self, argv: Sequence[str], attempt: Callable[[], Result]) -> Result:
+        done = attempt()
+        for seconds in (1, 5):
+            if not self.worth_repeating(argv, done):
+                break
+            time.sleep(seconds)
+            done = attempt()
+        return done
 
     def start(self, *argv: str) -> "subprocess.Popen[str]":
         return command.start(self._as_user() + self._argv(argv), self._user_env())

@@ -9,17 +9,19 @@ from . import journal
 from .client import Commands
 from .command import ClusterError, Json
 from .interrupt import Abandoned, hung_up, supervise, until
-from .node.hardware import read
 from .runner import Runner
+from .text_file import read
 
-Action = Callable[[Any, Json], None]  # takes the scheduler's client and the step
+_INTERRUPTED = "the run was interrupted"
+
+Step = Callable[[Any, Json], None]  # takes the scheduler's client and the step
 
 
 class Kind(NamedTuple):
     """A kind of temporary change. Undoing starts from what the cluster says now, so that it is always safe."""
 
-    make: Action
-    undo: Action
+    make: Step
+    undo: Step
 
 
 def cancel(unfinished: Callable[[], Collection[str]], end: Callable[[List[str]], object]) -> None:
@@ -72,20 +74,31 @@ def _hold(answer: Json, path: str) -> None:
     with suppress(OSError), open(path, "x", opener=lambda at, flags: os.open(at, flags, 0o600)) as file:
         try:
             print(json.dumps(answer), file=file, flush=True)
-            until(lambda: not os.path.exists(path), 20)
+            until(lambda: not os.path.exists(path), 60)
         finally:
             os.unlink(path)
 
 
+def _ours(path: str) -> bool:
+    return os.path.lexists(path) and os.lstat(path).st_uid == os.geteuid()
+
+
 def recover(progress: str) -> Json:
-    """What a session that lost its connection had seen."""
-    path = f"{progress}.json"
-    until(lambda: not os.path.exists(progress), 100)
-    if not until(lambda: (read(path) or "").endswith("\n"), 2) or os.lstat(path).st_uid != os.geteuid():
-        raise ClusterError("the connection was lost, and the results so far with it")
+    """What a session that lost its connection had seen. On a silent network it has yet to be told."""
+    path, stop = f"{progress}.json", f"{progress}.stop"
+    with suppress(OSError):
+        open(stop, "x").close()
+    try:
+        until(lambda: not os.path.exists(progress), 100)
+        if not until(lambda: _ours(path) and (read(path) or "").endswith("\n"), 2):
+            raise ClusterError("the connection was lost, and the results so far with it")
+    finally:
+        with suppress(OSError):
+            os.unlink(stop)
     answer: Json = json.loads(read(path) or "")
     os.unlink(path)
-    return {**answer, "problems": [{"what": "the jobs", "error": "the connection was lost", "nodes": []}]}
+    others = [problem for problem in answer["problems"] if problem["error"] != _INTERRUPTED]
+    return {**answer, "problems": [*others, {"what": "the jobs", "error": "the connection was lost", "nodes": []}]}
 
 
 class Session:
@@ -93,7 +106,7 @@ class Session:
         self.client, self.kinds, self.runner, self.plan = client, kinds, runner, plan
         self.problems: List[Json] = []
         self._shown = ""
-        self._interrupted = False
+        self._interrupted = self._called_off = False
 
     def run(self) -> Json:
         # A module cannot stream, so the controller polls this file. "x" refuses a link that somebody planted.
@@ -104,11 +117,14 @@ class Session:
             finally:
                 os.unlink(self.plan["progress"])
         answer = {**self.runner.found, "problems": self.problems, "left": left, "requests": self.client.requests}
-        if hung_up():
+        if hung_up() or self._called_off:
             _hold(answer, f"{self.plan['progress']}.json")
         return answer
 
     def _tick(self, progress: int) -> None:
+        if _ours(f"{self.plan['progress']}.stop"):
+            self._called_off = True
+            self.runner.stop.set()
         if self.runner.stop.is_set() and not self._interrupted:
             self._interrupted = True
             self.runner.interrupt()
@@ -126,11 +142,11 @@ class Session:
             record.record({"kind": "jobs", "name": self.plan["tag"], "what": f"jobs named {self.plan['tag']}"})
             for batch in self.plan["batches"]:
                 self.runner.run(batch)
-            self.confirm()
+            self.look_again()
         except ClusterError as error:
             self.problems.append({"what": "the jobs", "error": str(error), "nodes": []})
         except Abandoned:
-            self.problems.append({"what": "the jobs", "error": "the run was interrupted", "nodes": []})
+            self.problems.append({"what": "the jobs", "error": _INTERRUPTED, "nodes": []})
         finally:
             self.runner.title = ""
             left = undo(self.client, self.kinds, record)
@@ -143,11 +159,11 @@ class Session:
         try:
             self.kinds[step["kind"]].make(self.client, step)
         except ClusterError as error:
-            self.without(step, error)
+            self.change_failed(step, error)
 
-    def confirm(self) -> None:
+    def look_again(self) -> None:
         """Look at the cluster once more. Raise if a daemon that the jobs did without has gone meanwhile."""
 
-    def without(self, step: Json, error: ClusterError) -> None:
+    def change_failed(self, step: Json, error: ClusterError) -> None:
         """A change could not be made. Unless the plan can do without it, no job is run."""
         raise ClusterError(f"{step['what']} could not be set up: {error}")

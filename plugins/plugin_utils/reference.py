@@ -18,11 +18,11 @@ EXPLANATIONS = {
 }
 
 
-def _notes(name: str) -> str:
+def notes(name: str) -> str:
     if not (check := CHECKS.get(name)):
         return "For Slurm and PBS."
-    notes = ["Needs level `jobs`."] * check.jobs + [f"Also in suite `{check.also}`."] * bool(check.also)
-    return " ".join([f"For {' and '.join(check.on)}.", *notes])
+    more = ["Needs level `jobs`."] * check.jobs + [f"Also in suite `{check.also}`."] * bool(check.also)
+    return " ".join([f"For {' and '.join(check.on)}.", *more])
 
 
 def markdown() -> str:
@@ -30,5 +30,5 @@ def markdown() -> str:
     for title, prefixes in (("Every run", ("run", "node")), *suites, ("Drift", ("drift",))):
         parts.append(f"## {title}\n")
         for name in (name for name in EXPLANATIONS if name.partition(".")[0] in prefixes):
-            parts.append(f"### {name}\n\n{EXPLANATIONS[name]}\n\n{_notes(name)}\n")
+            parts.append(f"### {name}\n\n{EXPLANATIONS[name]}\n\n{notes(name)}\n")
     return "\n".join(parts)

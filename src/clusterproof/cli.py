@@ -54,7 +54,8 @@ def parser() -> argparse.ArgumentParser:
     one.add_argument("-q", "--quiet", action="store_true", help="print only what changed since the last run")
     _results(one, "drift")
 
-    add(remote.configure, "bring the scheduler to what the inventory declares")
+    one = add(remote.configure, "bring the scheduler to what the inventory declares")
+    one.epilog = "For the variables: ansible-doc -t role clusterproof.hpc.configure"
     one = add(remote.export, "print the scheduler's settings as variables for configure")
     one.add_argument("--no-users", action="store_true", help="leave out users and coordinators")
     add(remote.cleanup, "undo what a killed run left")

@@ -51,11 +51,11 @@ def report(options: argparse.Namespace) -> int:
 
 
 def explain(options: argparse.Namespace) -> int:
-    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.reference import EXPLANATIONS
+    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.reference import EXPLANATIONS, notes
 
     name = "site.command" if options.check.startswith("site.") else options.check
     if name in EXPLANATIONS:
-        print(f"{name}\n\n{EXPLANATIONS[name]}")
+        print(f"{name}\n\n{EXPLANATIONS[name]}\n\n{notes(name)}")
     elif name:
         raise UsageError(f"There is no check {name!r}. `clusterproof explain` lists them.")
     else:

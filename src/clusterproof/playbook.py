@@ -19,7 +19,7 @@ INTERRUPTED = 130
 # Passed on to ansible-playbook as they are.
 _VALUES = {
     ("-e", "--extra-vars"): ("VAR=VALUE", "set a variable, or read @FILE"),
-    ("-l", "--limit"): ("HOSTS", "only these hosts' nodes get jobs or changes"),
+    ("-l", "--limit"): ("HOSTS", "only these hosts and their nodes"),
     ("-u", "--user"): ("USER", "connect as this user"),
     ("-c", "--connection"): ("TYPE", "connection plugin"),
     ("-f", "--forks"): ("N", "hosts to work on at once"),
@@ -37,15 +37,22 @@ _VALUES = {
 _SWITCHES = {
     ("-b", "--become"): "use privilege escalation",
     ("-C", "--check"): "change nothing and submit nothing",
-    ("-D", "--diff"): "show the changes to files",
+    ("-D", "--diff"): "for configure, show the changes to files",
     ("-k", "--ask-pass"): "ask for the connection password",
     ("-K", "--ask-become-pass"): "ask for the become password",
     ("-J", "--ask-vault-pass"): "ask for the vault password",
 }
 
 
+def _named(inventory: str) -> str:
+    """For an empty one, Ansible would read the whole working folder."""
+    if not inventory:
+        raise argparse.ArgumentTypeError("it is empty")
+    return inventory
+
+
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-i", "--inventory", action="append", required=True, help="Ansible inventory")
+    parser.add_argument("-i", "--inventory", action="append", required=True, type=_named, help="Ansible inventory")
     group = parser.add_argument_group("Ansible's options")
     group.add_argument("-v", "--verbose", action="count", default=0, help="show Ansible's own output")
     for names, (metavar, text) in _VALUES.items():

@@ -208,3 +208,29 @@ def test_bad_usage(bench):
     ):
         assert (outcome.code, outcome.text.count("\n")) == (2, 1), outcome.text
         assert sentence in outcome.text
+
+
+def test_through_slurm_the_prolog_runs_only_once_that_is_allowed(bench):
+    bench.up().edit(
+        "echo Prolog=/etc/slurm/prolog >>slurm.conf; echo '#!/bin/sh\necho $SLURM_JOB_ID >/tmp/ran' >prolog; "
+        "chmod +x prolog"
+    )
+
+    refused = bench.drift("--via=slurm", "--become")
+
+    assert (refused.code, "drift_run_prolog" in refused.text) == (2, True), refused.text
+    assert bench.sh("cat /tmp/ran 2>/dev/null || true", "node1") == ""
+    bench.drift("--via=slurm", "--become", run_prolog=True).assert_clean()
+    assert int(bench.sh("cat /tmp/ran", "node1")) >= 4294901760
+
+
+def test_a_users_process_cannot_pose_as_a_daemon(bench):
+    posing = (
+        "cp /bin/bash slurmctld; echo ClusterName=mine >own.conf; setsid ./slurmctld -c 'sleep 99; :' -f ~/own.conf"
+    )
+    bench.up().sh(f"cd; {posing} >/dev/null 2>&1 </dev/null &", "node1", "bob")
+
+    outcome = bench.drift("--become")
+
+    outcome.assert_clean()
+    assert "own.conf" not in (outcome.folder / "snapshots/node1.json").read_text()

@@ -67,7 +67,7 @@ def test_galaxy_install_with_ansible_core_alone(bench, source, origin, controlle
     if origin == "tarball":
         run(scripts / "ansible-galaxy", "collection", "build", "--output-path", folder, cwd=source, **env)
     wanted = next(folder.glob("*.tar.gz")) if origin == "tarball" else f"git+file://{source}"
-    run(scripts / "ansible-galaxy", "collection", "install", wanted, cwd=folder, **env)
+    run(scripts / "ansible-galaxy", "collection", "install", wanted, cwd="/", **env)
     shutil.rmtree(source)
     playbook = (scripts / "ansible-playbook", "-i", bench.up().lab.inventory)
 

@@ -49,6 +49,7 @@ def test_bad_usage(bench):
     for outcome, sentence in (
         (bench.validate("--suite=gpus"), "unknown suite"),
         (bench.validate(suites="gpu,nope"), "unknown suite"),
+        (bench.validate(levl="read-only"), "Did you mean validate_level?"),
         (bench.validate(partition="nope"), "validate_partition names nope"),
         (bench.validate(expect={"gpus": 8}), "unknown key 'gpus'"),
         (bench.validate(drained="node1"), "needs validate_level=changes"),

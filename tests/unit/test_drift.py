@@ -348,6 +348,8 @@ def test_a_sites_text_is_shown_without_its_secrets(tmp_path):
         "bindpw s3cret",
         "PASS='a s3cret'",
         "url=ldap://a:s3cret@b",
+        "DB_PASSWORD_PROD=s3cret",
+        "token:\n  s3cret",
         "port 22",
     ]
     (tmp_path / "site").write_text("\n".join(lines))
@@ -358,3 +360,14 @@ def test_a_sites_text_is_shown_without_its_secrets(tmp_path):
 
     assert "s3cret" not in json.dumps(found)
     assert "port 22" in json.dumps(found)
+
+
+def test_what_the_driver_does_not_know_of_an_idle_card_is_not_drift():
+    site = Site(3)
+    site.accept()
+    site.change("node2", "96.00.da.00.0c", "??.??.??.??.??")
+    site.change("node2", "GPU UUID", "Unknown")
+    assert site.alarms() == []
+
+    site.change("node2", "96.00.DA", "97.00.DA")
+    assert site.alarms() == [("node2", "gpu:vbios=97.00.da.00.0c; the other 2 have 96.00.da.00.0c")]

@@ -10,6 +10,7 @@ from typing import Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 from ..command import Json, run
 from ..hostlist import expand_ids, natural
+from ..text_file import read
 
 NVIDIA_MAJOR = 195
 PCI = "/sys/bus/pci/devices"
@@ -24,6 +25,7 @@ MODES = {
     "persistence": "persistence_mode",
     "compute_mode": "compute_mode",
     "mig_mode": "mig.mode.current",
+    "vbios": "vbios_version",
 }
 _DEVICES = ("/dev/nvidia[0-9]*", "/dev/nvidia-caps/*", "/dev/dri/renderD*", "/dev/kfd")
 
@@ -39,14 +41,6 @@ class Gpu(NamedTuple):
     local_cpus: List[int]
     mig: bool = False
     vbios: str = ""
-
-
-def read(path: str) -> Optional[str]:
-    try:
-        with open(path, encoding="utf-8", errors="replace", newline="") as file:
-            return file.read()
-    except OSError:
-        return None
 
 
 def describe(path: str) -> Optional[Json]:

@@ -6,6 +6,7 @@ from typing import Dict, Optional, Sequence, Tuple
 from ..command import Json, run
 from ..pbs import locate as pbs
 from ..slurm import conf, gres, locate
+from ..text_file import read
 from . import hardware, system, watched
 
 FORMAT = 1
@@ -59,7 +60,7 @@ def _configuration(
 ) -> Tuple[Json, conf.Config]:
     found: Json = {"files": {}, "modified": {}, "changed": {}, "unreadable": {}, "passwords": {}}
 
-    def read(path: str) -> str:
+    def keep(path: str) -> str:
         try:
             whole = conf.read_file(path, errors="replace")
             text = found["files"][path] = conf.without_secrets(whole)
@@ -74,7 +75,7 @@ def _configuration(
             found["passwords"].update(watched.passwords(conf.parse(path, whole)))
         return text
 
-    slurm, listed, _ = (conf.load(path, read) for path in paths.values())
+    slurm, listed, _ = (conf.load(path, keep) for path in paths.values())
     named = {path for line in listed.lines for device in gres.devices(line) for path in device.files}
     found["devices"] = {path: hardware.describe(path) for path in sorted({*named, *wanted})[:MAX_DEVICES]}
     plugin_dirs = (
@@ -90,14 +91,12 @@ def _configuration(
 def _provenance(paths: Dict[str, str]) -> Json:
     """Whether the files are this host's own."""
     real = os.path.realpath(paths["gres.conf"])
-    mounts = [line.split() for line in (hardware.read("/proc/mounts") or "").splitlines()]
+    mounts = [line.split() for line in (read("/proc/mounts") or "").splitlines()]
     above = [mount for mount in mounts if real.startswith(mount[1].rstrip("/") + "/")]
     configless, local = paths["slurm.conf"].startswith("/run/slurm/conf/"), "/etc/slurm/slurm.conf"
     return {
         "configless": configless,
-        "shadow": local
-        if configless and hardware.read(local) not in (None, hardware.read(paths["slurm.conf"]))
-        else "",
+        "shadow": local if configless and read(local) not in (None, read(paths["slurm.conf"])) else "",
         "gres_link": real if os.path.islink(paths["gres.conf"]) else "",
         "networked": bool(above)
         and max(reversed(above), key=lambda mount: len(mount[1]))[2].startswith(_NETWORK_FILE_SYSTEMS),

@@ -6,7 +6,7 @@ import re
 from typing import Dict, List, Tuple
 
 from ..command import Json, run
-from .hardware import read
+from ..text_file import read
 
 
 def collect() -> Json:

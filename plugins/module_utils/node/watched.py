@@ -1,12 +1,12 @@
 """The scripts, keys, files and commands that `drift` watches. Their content stays on the host unless a site asks."""
 
 import glob
-import hashlib
 import os
 import re
 from typing import Dict, Iterable, List
 
 from ..command import Json, run
+from ..digests import digest, shown, slow_digest, without_comments
 from ..slurm import conf
 
 MAX_SHOWN = 64 * 1024
@@ -15,40 +15,17 @@ _SCRIPTS = ("prolog", "epilog", "taskprolog", "taskepilog", "srunprolog", "srune
 _PROGRAMS = ("healthcheckprogram", "unkillablestepprogram")
 _CONTROLLERS_SCRIPTS = ("prologslurmctld", "epilogslurmctld", "resvprolog", "resvepilog")
 _OWN_NAMES = ("pbs_mom_node_name", "pbs_leaf_name")
-_SECRET_LINE = re.compile(
-    r"(?im)((?:pass(?:word|wd|phrase)?|pw|tok(?:en)?|secret|key|credentials?|bearer|authorization)[\"']?[ "
-    r"\t]*[:= \t])(.+)"
-)
-
-
-def digest(data: bytes) -> str:
-    return "#" + hashlib.sha256(data).hexdigest()[:12]
-
-
-def slow_digest(data: bytes) -> str:
-    """For what may hold a password: costly to guess at, and too short to confirm a guess among billions."""
-    return "#" + hashlib.pbkdf2_hmac("sha256", data, b"clusterproof", 20_000).hex()[:8]
-
-
-def said(data: bytes, comment: bytes = rb"#(?!!|@?include)") -> bytes:
-    """Text without its comment lines, blank lines and trailing spaces. A CR stays: it stops a script from running."""
-    if b"\0" in data:
-        return data
-    lines = (line.rstrip(b" \t") for line in data.split(b"\n"))
-    return b"\n".join(line for line in lines if not re.match(rb"[ \t]*(%b|\r?$)" % comment, line))
-
-
-def _shown(text: str) -> str:
-    """A site's text can be in any format, so all that follows a word for a secret goes."""
-    hidden = _SECRET_LINE.sub(lambda found: f"{found[1]}(hidden) {slow_digest(found[2].encode())}", text)
-    return conf.without_secrets(hidden)
 
 
 def _describe(kind: str, data: bytes) -> str:
     if kind == "key":
         return digest(data)
     if kind in ("script", "lua"):
-        return digest(said(data) if kind == "script" else said(data.replace(b"\r\n", b"\n"), rb"--(?!\[|\])"))
+        return digest(
+            without_comments(data)
+            if kind == "script"
+            else without_comments(data.replace(b"\r\n", b"\n"), rb"--(?!\[|\])")
+        )
     if kind == "settings":
         lines = [line for line in conf.parse("", data.decode("utf-8", "replace")) if line.key not in _OWN_NAMES]
         settings = [
@@ -56,9 +33,9 @@ def _describe(kind: str, data: bytes) -> str:
             for line in lines
         ]
         return slow_digest(repr(sorted(settings)).encode())
-    text = said(data.replace(b"\r\n", b"\n") if b"\0" not in data and not data.startswith(b"#!") else data)
+    text = without_comments(data.replace(b"\r\n", b"\n") if b"\0" not in data and not data.startswith(b"#!") else data)
     if kind == "shown" and len(text) <= MAX_SHOWN and b"\0" not in text:
-        return _shown(text.decode("utf-8", "replace"))
+        return shown(text.decode("utf-8", "replace"))
     return slow_digest(text)
 
 
@@ -97,7 +74,7 @@ def _command(entry: Json) -> Json:
         return {"value": "missing"} if "could not start" in done.err else {"error": done.err}
     text = done.out.strip() + (f"\nexit code {done.rc}" if done.rc else "")
     hide = entry.get("secret") or len(text) > MAX_SHOWN
-    return {"value": slow_digest(text.encode()) if hide else _shown(text.strip())}
+    return {"value": slow_digest(text.encode()) if hide else shown(text.strip())}
 
 
 def passwords(lines: Iterable[conf.Line]) -> Dict[str, str]:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Dict, List, NamedTuple, Optional
 
 from ..command import ClusterError
-from ..node import watched
-from ..node.hardware import read
+from ..digests import slow_digest, without_comments
+from ..text_file import read
 from . import objects
 from .client import Client, named
 
@@ -36,7 +36,7 @@ def digest(part: str, text: str) -> str:
     """Of what a script or a configuration says. Either may hold a password."""
     with suppress(ValueError):
         text = json.dumps(json.loads(text), sort_keys=True) if part == "config" else text
-    return watched.slow_digest(watched.said(text.replace("\r\n", "\n").encode())) if text.strip() else "none"
+    return slow_digest(without_comments(text.replace("\r\n", "\n").encode())) if text.strip() else "none"
 
 
 def current(client: Client, name: str) -> Optional[Hook]:

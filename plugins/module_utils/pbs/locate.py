@@ -7,7 +7,7 @@ import re
 from typing import Dict, List
 
 from ..command import Json, run
-from ..node.hardware import read
+from ..text_file import read
 
 
 def settings() -> Dict[str, str]:

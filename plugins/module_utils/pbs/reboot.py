@@ -12,7 +12,7 @@ from contextlib import suppress
 from .. import command
 from ..command import ClusterError
 from ..interrupt import until
-from ..node.hardware import read
+from ..text_file import read
 from . import locate
 from .client import Client
 

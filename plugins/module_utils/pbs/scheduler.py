@@ -7,7 +7,7 @@ from typing import Dict, List
 
 from .. import rewrite
 from ..command import ClusterError, Json
-from ..node.hardware import read
+from ..text_file import read
 from .client import Client
 
 CONFIG = "sched_priv/sched_config"

@@ -2,7 +2,7 @@
 
 from .. import session
 from ..command import ClusterError, Json
-from ..node.hardware import read
+from ..text_file import read
 from . import hooks, locate, scheduler
 from .client import Client
 

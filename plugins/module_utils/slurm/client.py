@@ -1,9 +1,9 @@
 """Slurm's commands."""
 
-from typing import Dict
+from typing import Dict, Sequence
 
 from ..client import Commands
-from ..command import ClusterError
+from ..command import ClusterError, Result
 from . import locate, records
 
 
@@ -17,6 +17,10 @@ class Client(Commands):
         env = {"SLURM_CONF": named[-1]} if named else {}
         # Times as numbers, so that they mean the same in every time zone.
         super().__init__(folder, user, {**env, "SLURM_TIME_FORMAT": "%s"})
+
+    def worth_repeating(self, argv: Sequence[str], done: Result) -> bool:
+        """A busy controller misses a reply now and then. Only a question is safe to ask again."""
+        return "Socket timed out" in done.err + done.out[:200] and (argv[0] in ("squeue", "sinfo") or "show" in argv)
 
     def nodes(self, names: str) -> Dict[str, records.Record]:
         return records.nodes(self.run("scontrol", "--all", "show", "node", names).checked())

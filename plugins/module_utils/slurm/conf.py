@@ -15,6 +15,11 @@ MAX_INCLUDE_DEPTH = 16
 MAX_INCLUDES = 10_000
 SPACE = " \t\r\n\v\f"
 
+SWITCHES = {
+    **dict.fromkeys(("yes", "up", "true", "1"), "yes"),
+    **dict.fromkeys(("no", "down", "false", "0"), "no"),
+}
+
 _PAIR = re.compile(r'\s*([\w.]+)\s*([-+*/]?)=\s*(?:"([^"]*)"|(\S+))(?=\s|$)', re.ASCII)
 _INCLUDE = re.compile(r"include\s+(\S+)", re.ASCII | re.IGNORECASE)
 _CODE = re.compile(r"(?:[^#\\]+|\\.?)*", re.DOTALL)
@@ -90,7 +95,7 @@ class Config(NamedTuple):
         return [word for word in self.value(key).lower().split(",") if word]
 
     def is_on(self, key: str) -> bool:
-        return self.value(key).lower() in ("yes", "up", "true", "1")
+        return SWITCHES.get(self.value(key).lower()) == "yes"
 
 
 def read_file(path: str, errors: str = "surrogateescape") -> str:

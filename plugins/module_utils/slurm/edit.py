@@ -6,11 +6,12 @@ from typing import Callable, Dict, List, NamedTuple, Optional
 from ..command import ClusterError, Json
 from ..hostlist import expand, fold_in_order
 from . import conf, gres
-from .conf import Config, Line, Pair
+from .conf import SWITCHES, Config, Line, Pair
 
 # Lists that run parallel to NodeName, and must be split with it.
 _PARALLEL = ("nodename", "nodeaddr", "nodehostname", "bcastaddr", "port")
-_BOOLEANS = {**dict.fromkeys(("yes", "up", "true"), "yes"), **dict.fromkeys(("no", "down", "false"), "no")}
+# 1 and 0 are also numbers.
+_BOOLEANS = {word: meant for word, meant in SWITCHES.items() if not word.isdigit()}
 
 
 class Splice(NamedTuple):

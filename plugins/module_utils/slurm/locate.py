@@ -2,13 +2,15 @@
 
 import glob
 import os
+import pwd
 import re
 import shutil
 import time
+from contextlib import suppress
 from typing import List
 
 from ..command import Json
-from ..node.hardware import read
+from ..text_file import read
 
 _PREFIXES = (
     *("/usr", "/usr/local", "/usr/local/slurm*", "/opt/slurm*", "/opt/slurm*/*"),
@@ -22,11 +24,23 @@ def daemons() -> List[Json]:
     for path in glob.glob("/proc/[0-9]*/comm"):
         # Debian's daemons are called slurmd-wlm and so on.
         match = re.fullmatch(r"(slurmd|slurmctld)(-wlm)?\n", read(path) or "")
-        if match:
-            argv = (read(path[: -len("comm")] + "cmdline") or "").split("\0")
+        if not match:
+            continue
+        process = os.path.dirname(path)
+        status = dict(re.findall(r"(?m)^(Uid|NSpid):\s+(.*)", read(f"{process}/status") or ""))
+        # Any user can name a process so, and must not get to choose what root runs. Nor is a container's Slurm ours.
+        trusted = _is_trusted(int(status.get("Uid", "-1").split()[0]))
+        if len(status.get("NSpid", "").split()) < 2 and (trusted or match[1] == "slurmctld"):
+            argv = (read(f"{process}/cmdline") or "").split("\0") if trusted else [""]
             options = {"node": _option(argv, "-N"), "conf": _option(argv, "-f")}
-            found.append({"name": match[1], "program": argv[0], **options, "started": _started(os.path.dirname(path))})
+            found.append({"name": match[1], "program": argv[0], **options, "started": _started(process)})
     return found
+
+
+def _is_trusted(uid: int) -> bool:
+    with suppress(KeyError):
+        return 0 <= uid < 1000 or uid in (os.geteuid(), pwd.getpwnam("slurm").pw_uid)
+    return uid == os.geteuid()
 
 
 def _started(process: str) -> float:

@@ -37,7 +37,8 @@ def message(stderr: str) -> str:
 
 
 class Queue:
-    def __init__(self, client: Client, tag: str, options: List[str], stop: threading.Event) -> None:
+    def __init__(self, client: Client, tag: str, options: List[str], stop: threading.Event, deadline: int) -> None:
+        self.patience = max(300, deadline)  # seconds for a granted job to become ready
         self.client = client
         self.tag = tag
         self.stop = stop
@@ -71,7 +72,7 @@ class Queue:
             # Slurm answers at once; what takes time is a site's prolog.
             process = self.client.start("salloc", "--no-shell", "--immediate", *self._common, *request)
             said = self._read_until_known(process)
-        said += self._read_rest(process, 300)
+        said += self._read_rest(process, self.patience)
         found = _JOB_ID.search(said)
         if found:
             return Answer(GRANTED, found[1]) if process.poll() == 0 else self._lost(found[1], said)
@@ -116,7 +117,7 @@ class Queue:
     def watch(self, job: str, ended: Callable[[float], bool], enough: Callable[[str], bool]) -> str:
         """Poll, ever more slowly, until the job has `ended` or is pending for a reason that is `enough`."""
         reason, begun = "", time.monotonic()
-        self.waiting[job] = reason
+        self.waiting[job], pending_until = reason, begun
         try:
             while True:
                 interval = min(0.01 + (time.monotonic() - begun) / 4, 5)
@@ -129,6 +130,10 @@ class Queue:
                     reason = self.waiting[job] = reason if now in ("", "None") else now
                     if enough(reason):
                         return reason
+                    pending_until = time.monotonic()
+                # From 24.11, salloc waits for a prolog that hangs for as long as the job lasts.
+                elif time.monotonic() - pending_until > self.patience:
+                    return "a prolog or a boot that does not end"
         finally:
             del self.waiting[job]
 
@@ -139,6 +144,10 @@ class Queue:
         self.client.submit("scancel", "--quiet", *sorted(jobs))
         self._released |= jobs
         self._see_go(jobs, 10)
+
+    def write_off(self, job: str) -> None:
+        """A job on a dead node cannot end, so it is not waited for."""
+        self._released.discard(job)
 
     def outlasting(self, seconds: float) -> Set[str]:
         """The released jobs that are still there after this long."""

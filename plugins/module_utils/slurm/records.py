@@ -7,6 +7,9 @@ from ..hostlist import expand, expand_ids
 
 Record = Dict[str, str]
 
+OUT_OF_SERVICE = ("INVALID_REG", "DOWN", "FAIL", "NOT_RESPONDING", "UNKNOWN", "FUTURE", "DRAIN", "REBOOT_ISSUED")
+POWERED_OFF = ("POWERED_DOWN", "POWERING_DOWN", "POWER_DOWN")
+
 _PAIR = re.compile(r"(?:^|\s)([A-Za-z][\w:/]*)=(\S*)")
 _FREE_TEXT = ("OS=", "Reason=", "Comment=", "Extra=")  # on a node, these run to the end of their line
 _DETAIL = re.compile(r"(?m)^\s+Nodes=(\S+) CPU_IDs=(\S*) Mem=\S* GRES=(\S*)")

@@ -3,7 +3,7 @@
 import re
 import time
 from functools import partial
-from typing import Dict, List, Optional, Set, Tuple
+from typing import List, Optional, Set
 
 from ..command import Json, quoted
 from ..hostlist import fold
@@ -11,6 +11,7 @@ from ..job import ANY, BATCH, BLOCKED, EACH, GRANTED, HELD, IDLE, LOST, REJECTED
 from ..node import bundle, probe
 from ..runner import Runner
 from . import records
+from .outages import Outages
 from .queue import NO_REASON_YET, Answer, Queue, message
 
 # Waiting does not help with these: the job is too big for a limit, or is not allowed at all.
@@ -36,8 +37,10 @@ def request_of(job: Job, chosen: List[str]) -> List[str]:
     return [*job.flags, *lane, *where, f"--time={job.minutes}"]
 
 
-def _moved(job: Job, record: str) -> Optional[Answer]:
+def _moved_by_filter(job: Job, record: str) -> Optional[Answer]:
     found = records.pairs(record)
+    if not found:
+        return Answer(LOST, reason="Slurm did not show where the submit filter put the job")
     for key in (key for key in ("Partition", "QOS") if job.lane[key.lower()] not in ("", found.get(key))):
         return Answer(LOST, reason=f"the submit filter sets {key}={found.get(key)}, from where a job might preempt")
     return None
@@ -49,8 +52,7 @@ class SlurmRunner(Runner):
         self.queue = queue
         self.client = queue.client
         self._moved: Optional[Answer] = None  # once a real job has been moved, no other is submitted
-        self._dead: Set[str] = set()  # nodes that stopped responding under one of our jobs
-        self._taken_out: Tuple[float, Dict[str, str]] = (0, {})
+        self.outages = Outages(self.client)
 
     def attempt(self, job: Job, held: Set[str]) -> Json:
         return self._on_idle_nodes(job) if job.place == IDLE else self._attempt(job, job.nodes, held)
@@ -59,8 +61,6 @@ class SlurmRunner(Runner):
         self.queue.release(jobs)
 
     def outlasting(self, seconds: float) -> List[Json]:
-        if self._dead:
-            return []  # a job on a dead node cannot end, and the run is incomplete already
         found = {job: records.pairs(self._record(job)) for job in self.queue.outlasting(seconds)}
         return [
             {"id": job, "state": one.get("JobState", ""), "nodes": one.get("NodeList", "")}
@@ -90,7 +90,7 @@ class SlurmRunner(Runner):
         while not self.out_of_time(job.nodes):
             nodes = self.client.nodes(fold(job.nodes))
             states = {name: set(records.states(nodes[name])) for name in job.nodes}
-            usable = [name for name in job.nodes if not {"DRAIN", "DOWN", "NOT_RESPONDING"} & states[name]]
+            usable = [name for name in job.nodes if not states[name].intersection(records.OUT_OF_SERVICE)]
             idle = [name for name in usable if not {"MIXED", "ALLOCATED"} & states[name]]
             if len(idle) >= job.take or len(usable) < job.take:
                 return idle[: job.take] if len(idle) >= job.take else []
@@ -106,7 +106,7 @@ class SlurmRunner(Runner):
             "record": "",
             "submitted": time.monotonic(),
         }
-        gone = Answer(LOST, reason=_GONE) if self._gone(job, nodes) else None
+        gone = Answer(LOST, reason=_GONE) if self._out_of_service(job, nodes) else None
         answer = gone or self._rerouted(job, request) or self._submit(job, nodes, request)
         seen.update(answer._asdict(), started=time.monotonic())
         if answer.outcome == GRANTED:
@@ -114,7 +114,7 @@ class SlurmRunner(Runner):
         if answer.id:
             seen["record"] = self._record(answer.id)
         if answer.outcome == GRANTED and job.lane["verify"] and seen["record"]:
-            self._moved = self._moved or _moved(job, seen["record"])
+            self._moved = self._moved or _moved_by_filter(job, seen["record"])
         if answer.outcome == GRANTED and job.mode != BATCH:
             self._observe(job, seen)
         seen["ended"] = time.monotonic()
@@ -122,7 +122,13 @@ class SlurmRunner(Runner):
             held.add(answer.id)
         elif answer.id:
             self.queue.release({answer.id})
+            if self.outages.any_dead(records.placements(seen["record"]), ask=False):
+                self.queue.write_off(answer.id)
         return seen
+
+    def _out_of_service(self, job: Job, nodes: List[str], ask: bool = False) -> bool:
+        """A job that may go anywhere can do without one node."""
+        return job.place != ANY and self.outages.any_out(nodes, ask)
 
     def _observe(self, job: Job, seen: Json) -> None:
         placed = records.placements(seen["record"])
@@ -140,21 +146,6 @@ class SlurmRunner(Runner):
             if state != "RUNNING":
                 seen.update(outcome=LOST, reason=f"job {seen['id']} became {state} before it could be examined")
 
-    def taken_out(self, age: float = 5) -> Dict[str, str]:
-        """The reason of each node that is drained or down, which can happen at any time. One sinfo serves all jobs."""
-        if time.monotonic() - self._taken_out[0] > age:
-            listed = self.client.run(
-                "sinfo", "--all", "--noheader", "--Node", "--list-reasons", "--format=%N|%E"
-            ).checked()
-            self._taken_out = (time.monotonic(), dict(line.partition("|")[::2] for line in listed.splitlines()))
-        return self._taken_out[1]
-
-    def _any_dead(self, nodes: Set[str]) -> bool:
-        """srun waits for a dead node until the job's time is up. The controller notices sooner."""
-        listed = self.client.run("sinfo", "--all", "--dead", "--noheader", "--Node", "--format=%N").out.split()
-        self._dead |= nodes.intersection(listed)
-        return not self._dead.isdisjoint(nodes)
-
     def _step(self, job: str, nodes: Set[str], step: Json, minutes: int) -> Json:
         layout = [
             f"--nodes={len(nodes)}",
@@ -162,7 +153,8 @@ class SlurmRunner(Runner):
             f"--ntasks-per-node={step['tasks']}",
         ]
         argv = ["srun", f"--jobid={job}", "--mpi=none", "--kill-on-bad-exit=0", "--chdir=/", *layout, *step["flags"]]
-        script, hopeless = bundle.script(step["probe"]), partial(self._any_dead, nodes)
+        # srun would wait for a dead node until the job's time is up.
+        script, hopeless = bundle.script(step["probe"]), partial(self.outages.any_dead, nodes)
         done = self.client.submit(*argv, "/bin/sh", timeout=minutes * 60, stdin=script, hopeless=hopeless)
         self.queue.pause(0)
         error = (message(done.err) or done.problem) if done.problem else ""
@@ -186,7 +178,7 @@ class SlurmRunner(Runner):
             return answer
         record = self._record(answer.id)
         self.queue.release({answer.id})
-        return _moved(job, record)
+        return _moved_by_filter(job, record)
 
     def _hold(self, job: Job, request: List[str]) -> Answer:
         return self.queue.batch(["--hold", *request], self._expiry(job), "#!/bin/sh\n")
@@ -223,20 +215,16 @@ class SlurmRunner(Runner):
                 return not NO_REASON_YET.match(reason) or self.out_of_time([])
             # A wait for the user's own limits says nothing about the nodes.
             missed = [] if reason.startswith(("Assoc", "QOS")) else nodes
-            if job.place != ANY and time.monotonic() - begun > 5 and self.taken_out().keys() & set(nodes):
+            if time.monotonic() - begun > 5 and self._out_of_service(job, nodes, ask=True):
                 return True
             return bool(HOPELESS.search(reason)) or self.waited_enough(missed, begun, can_move)
 
         answer = self.queue.wait(request, self._expiry(job), enough)
         return (
             answer._replace(outcome=LOST, reason=_GONE)
-            if answer.outcome == WAITING and self._gone(job, nodes)
+            if answer.outcome == WAITING and self._out_of_service(job, nodes)
             else answer
         )
-
-    def _gone(self, job: Job, nodes: List[str]) -> bool:
-        """As far as has been seen. A job that may go anywhere can do without a drained node."""
-        return not self._dead.union(self._taken_out[1] if job.place != ANY else ()).isdisjoint(nodes)
 
     def _batch(self, job: Job, request: List[str]) -> Answer:
         if self.out_of_time(job.nodes):

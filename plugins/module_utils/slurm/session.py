@@ -12,16 +12,16 @@ from .runner import SlurmRunner
 
 class SlurmSession(Session):
     def __init__(self, client: Client, plan: Json) -> None:
-        queue = Queue(client, plan["tag"], plan["options"], threading.Event())
+        queue = Queue(client, plan["tag"], plan["options"], threading.Event(), plan["deadline"])
         self.slurm = SlurmRunner(queue, plan["deadline"])
         super().__init__(client, KINDS, self.slurm, plan)
 
-    def confirm(self) -> None:
-        self.runner.found["taken_out"] = sorted(self.slurm.taken_out(0).items())
+    def look_again(self) -> None:
+        self.runner.found["taken_out"] = sorted(self.slurm.outages.refresh(0).items())
         if self.plan["accounting"] and self.client.run("sacctmgr", "-n", "show", "cluster").problem:
             raise ClusterError("slurmdbd stopped answering during the run")
 
-    def without(self, step: Json, error: ClusterError) -> None:
+    def change_failed(self, step: Json, error: ClusterError) -> None:
         sequences = [sequence for batch in self.plan["batches"] for sequence in batch["sequences"]]
         lanes = [job["lane"] for sequence in sequences for job in sequence]
         if step["kind"] == "reservation" and not any(lane["outranks"] for lane in lanes):

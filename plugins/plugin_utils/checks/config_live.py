@@ -42,7 +42,9 @@ def controller(run: Run) -> Iterator[Finding]:
     ]
     if evidence:
         yield failed(
-            "slurm.conf has changed since the controller read it", evidence=evidence, fix=running.reload(run.cluster)
+            "slurm.conf has changed since the controller read it",
+            evidence=evidence,
+            fix=running.how_to_reload(run.cluster),
         )
     else:
         yield passed("the controller runs its slurm.conf")
@@ -76,7 +78,7 @@ def reloaded(run: Run, node: Node) -> Iterator[Finding]:
         yield failed(
             f"{names} was written after slurmd started",
             evidence=evidence,
-            fix=f"If it really changed: {running.reload(run.cluster)}",
+            fix=f"If it really changed: {running.how_to_reload(run.cluster)}",
             status="warn",
         )
     else:

@@ -18,7 +18,7 @@ from .check import BOTH, check, each_node
 def usable(run: Run, node: Node) -> Iterator[Finding]:
     """The node is registered, answers, and is open to jobs.
 
-    A node that Slurm itself took out for its GRES fails, and so does one whose prolog or epilog fails for a job of the
+    A node that Slurm itself took out for its GRES fails, and so does one whose prolog or epilog fails during the
     run. One that is drained, down, reserved or powered off for any other reason is untested, and counts against
     coverage.
     """
@@ -31,9 +31,7 @@ def usable(run: Run, node: Node) -> Iterator[Finding]:
             evidence=[f"{node.name}: State={node.record['State']} Gres={node.record['Gres']}"],
             fix=f"Run `slurmd -G` on {NODES} and correct what it reports. Restart slurmd, then resume the node.",
         )
-    elif not reason and re.match(
-        r"(?i)(prolog|epilog) (error|fail)|kill task", later := run.taken_out.get(node.name, "")
-    ):
+    elif not reason and re.match(r"(?i)(prolog|epilog) (error|fail)", later := run.taken_out.get(node.name, "")):
         yield failed(
             f"a job got the node drained: {later}",
             evidence=[f"{node.name} had no reason before the run, and has {later!r} after it"],

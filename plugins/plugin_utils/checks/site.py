@@ -22,7 +22,7 @@ def command(run: Run, node: Node) -> Iterator[Finding]:
         for job in run.ran_on(node, "site", declared["name"]):
             for result in (task["command"] for task in job.tasks(node.name)):
                 if result["rc"] is None:
-                    problem = "did not start, or did not finish"
+                    problem = "could not start" if "could not start" in result["output"] else "did not finish"
                 elif result["rc"] != rc:
                     problem = f"exited {result['rc']}, not {rc}"
                 elif not re.search(pattern, result["output"], re.MULTILINE):

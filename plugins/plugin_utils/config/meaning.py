@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils.hostlist import HostlistError, expand, fold, fold_in_order
 from ...module_utils.slurm import gres, gres_edit
-from ...module_utils.slurm.conf import Config, Line, Pair
+from ...module_utils.slurm.conf import SWITCHES, Config, Line, Pair
 from ...module_utils.slurm.gres import Files
 from . import keys
 from .shape import shape_of
@@ -34,16 +34,10 @@ CGROUP_DEFAULTS = {
 }
 _RECORD_DEFAULTS = {"Weight": "1", "State": "unknown", "MaxTime": "unlimited", "OverSubscribe": "no"}
 _SYNONYMS = {"feature": "features", "shared": "oversubscribe", "files": "file"}
-_SWITCHES = {
-    **dict.fromkeys(("yes", "up", "true", "1"), "yes"),
-    **dict.fromkeys(("no", "down", "false", "0"), "no"),
-}
 _KEEPS_CASE = re.compile(
     r".*(User|Users|Host|Addr|Machine|Loc|Groups|Features|Licenses|Alternate|Reason|Options|Name|Prolog|Epilog|Program)"
 )
 _KEEPS_ORDER = re.compile(r"(JobSubmit|CliFilter|PrEp)Plugins|.*Options|Reason")
-_REPEATED = ("prolog", "epilog", "prologslurmctld", "epilogslurmctld", "slurmctldhost")
-_OTHER_RECORDS = ("nodeset", "downnodes", "frontendname", "poweraction")
 _SHAPE = ("boards", "sockets", "socketsperboard", "corespersocket", "threadspercore", "cpus", "procs")
 _TIMES = ("MaxTime", "DefaultTime", "PriorityDecayHalfLife", "PriorityMaxAge", "PriorityCalcPeriod")
 
@@ -81,7 +75,7 @@ def normal(key: keys.Key, text: str) -> str:
     if text.lower() in ("unlimited", "infinite"):
         return "unlimited"
     if key.kind == "?":
-        return _SWITCHES.get(text.lower(), text)
+        return SWITCHES.get(text.lower(), text)
     if key.name in _TIMES:
         return _time(text.lower())
     if key.name.endswith("Nodes") and not key.kind and ":" not in text:
@@ -114,11 +108,11 @@ def _settings(config: Config, table: dict[str, keys.Key], defaults: dict[str, st
     found = Meaning({"file": "present" if config.exists else "missing", **defaults})
     lists: dict[str, list[str]] = {}
     for line in config.lines:
-        if line.key in _REPEATED or line.key in _OTHER_RECORDS:
-            own = line.pairs[0].value if line.key in _REPEATED else _record(line)
+        if line.key in keys.REPEATED or line.key in keys.OTHER_RECORDS:
+            own = line.pairs[0].value if line.key in keys.REPEATED else _record(line)
             name = _key(table, line.pairs[0]).name
             lists.setdefault(name, []).append(own)
-            found.add(name, "\n".join(lists[name] if line.key in _REPEATED else sorted(lists[name])), line.where)
+            found.add(name, "\n".join(lists[name] if line.key in keys.REPEATED else sorted(lists[name])), line.where)
         elif line.pairs and line.key not in ("nodename", "partitionname"):
             for pair in line.pairs:
                 key = _key(table, pair)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ...module_utils.hostlist import HostlistError, expand
-from ...module_utils.slurm.conf import Config, Line, Pair
+from ...module_utils.slurm.conf import SWITCHES, Config, Line, Pair
 from ...module_utils.slurm.gres import Files, declared
 from ..versions import written
 from . import keys
@@ -15,13 +15,7 @@ from .problem import Problem, fatal, trap, write, wrong
 
 Version = tuple[int, ...]
 
-# Records whose own keys are not checked, because they have nothing to do with GPUs.
-_OTHER_RECORDS = ("downnodes", "frontendname", "nodeset", "poweraction")
-_REPEATABLE = (
-    *("name", "nodename", "partitionname", *_OTHER_RECORDS, "slurmctldhost"),
-    *("prolog", "epilog", "prologslurmctld", "epilogslurmctld"),
-)
-_BOOLEANS = ("yes", "up", "true", "1", "no", "down", "false", "0")
+_REPEATABLE = ("name", "nodename", "partitionname", *keys.OTHER_RECORDS, *keys.REPEATED)
 _NUMBER = re.compile(r"(?i)\+?(0x[0-9a-f]+|0[0-7]*|[1-9][0-9]*)k?|unlimited|infinite")
 
 
@@ -33,7 +27,7 @@ def problems(files: Files, version: Version) -> Iterator[Problem]:
 
 @once_for_each_file
 def _of_slurm_conf(slurm: Config, version: Version) -> list[Problem]:
-    records = {"nodename": keys.NODE, "partitionname": keys.PARTITION, **dict.fromkeys(_OTHER_RECORDS)}
+    records = {"nodename": keys.NODE, "partitionname": keys.PARTITION, **dict.fromkeys(keys.OTHER_RECORDS)}
     found = [*_file(slurm, keys.SLURM, records, version), *_nodes(slurm)]
     for needed in (("clustername",), ("slurmctldhost", "controlmachine")) if slurm.exists else ():
         if not any(map(slurm.value, needed)) and not slurm.failed_includes:
@@ -119,7 +113,7 @@ def _pair(line: Line, pair: Pair, table: dict[str, Key], version: Version) -> It
         yield trap(f"Slurm ignores {key.name} from {written(key.defunct)} on", write(line, **{pair.key: None}), line)
     elif key.removed != keys.NEVER:
         yield trap(f"Slurm {written(key.removed)} will refuse {key.name}", write(line, **{pair.key: None}), line)
-    elif key.kind == "?" and pair.value.lower() not in _BOOLEANS:
+    elif key.kind == "?" and pair.value.lower() not in SWITCHES:
         yield fatal(f"{key.name} must be yes or no", write(line, **{pair.key: "yes"}), line)
     elif key.kind == "#" and not _NUMBER.fullmatch(pair.value) and table is not keys.SLURM:
         yield fatal(

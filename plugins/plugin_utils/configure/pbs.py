@@ -1,20 +1,13 @@
 """Variable `configure_pbs`: what it may hold, and a running server written as one."""
 
 import json
-import re
 
 from ...module_utils.command import ClusterError, Json
 from ...module_utils.hostlist import fold
-from ..model.pbs import PbsCluster
+from ..model.pbs import PbsCluster, settings_of
 from ..model.run import Run
 
 PARTS = {"resources": list, "queues": list, "nodes": list, "server": dict, "hooks": list}
-# What the daemons keep for themselves. The last line comes from the moms, which would lose to a value that was set.
-_STATE = re.compile(
-    r"state|state_count|total_jobs|hasnodes|jobs|resv|license.*|pbs_version|ntype|pcpus|sharing|last_\w+_time|type"
-    r"|server_(state|host)|default_chunk\.ncpus|resources_assigned\..*|FLicenses|current_(aoe|eoe)|Mom|Port|comment"
-    r"|resources_available\.(arch|host|v?mem|hpmem|ncpus|vnode|cgswap)"
-)
 
 
 def checked(given: object) -> Json:
@@ -33,10 +26,6 @@ def declared(given: object, run: Run) -> bool:
     if checked(given) and run.cluster.scheduler != "PBS":
         raise ClusterError(f"configure_pbs is set, but {run.cluster.error or 'the cluster does not run PBS'}.")
     return run.cluster.scheduler == "PBS"
-
-
-def settings_of(attributes: dict[str, str]) -> dict[str, str]:
-    return {key: value for key, value in attributes.items() if value and not _STATE.fullmatch(key)}
 
 
 def _listed(names: list[str]) -> list[str]:

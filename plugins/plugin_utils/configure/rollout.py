@@ -1,6 +1,5 @@
 """Role `configure`: plan one change for the whole cluster, and tell whether the daemons took it."""
 
-from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -10,13 +9,14 @@ from ...module_utils.accounting.target import Jobs, Purge, target
 from ...module_utils.command import ClusterError, Json
 from ...module_utils.hostlist import expand, fold
 from ...module_utils.slurm import records
-from ...module_utils.slurm.gres import Declared, Files
+from ...module_utils.slurm.gres import Files
 from ..checks.config_live import newer_files
 from ..config.held import files_of
 from ..convert import converted
 from ..model.cluster import Cluster
 from ..model.node import runs
 from ..model.run import Run
+from ..model.running import totals
 from ..offline import node_from_files
 from ..versions import RELOAD_RESTARTS
 from .change import Change, declaring, files_on, gres_change, is_shared, refuse, settings_change
@@ -44,7 +44,7 @@ def plan(run: Run) -> Json:
                 for check in hosts[host]["options"]["ignore_checks"]
             ]
             refuse(change.objections(own, {name: hosts[nodes[name]] for name in own}, ignored))
-    expected = {name: _counts(one.declared) for name, one in goal.items()}
+    expected = {name: totals(one.declared) for name, one in goal.items()}
     stale = [name for name in goal if _live_counts(run.cluster, name) != expected[name]]
     regres = sorted({*stale, *(name for name in goal if _gres_changes(source[name], name))})
     # A run that was killed before its reload leaves the files as declared, and the daemons behind.
@@ -74,6 +74,7 @@ def plan(run: Run) -> Json:
     save = f".{run.tag}"
     return {
         "reload": reload,
+        "declares": bool(declares),
         "writers": {host: change.request(run.node_on[host], save) for host, change in changes.items() if change.texts},
         "nodes": nodes,
         "controllers": controllers,
@@ -211,15 +212,8 @@ def _gres_changes(change: Change, node: str) -> bool:
     return said(files_of(change.snapshot)) != said(files_of(change.applied_to(change.snapshot)))
 
 
-def _counts(items: list[records.Gres] | list[Declared]) -> dict[str, int]:
-    totals: Counter[str] = Counter()
-    for item in items:
-        totals[item.name] += item.number
-    return dict(+totals)
-
-
 def _live_counts(cluster: Cluster, name: str) -> dict[str, int]:
-    return _counts(cluster.nodes[name].gres)
+    return totals(cluster.nodes[name].gres)
 
 
 def refuse_under_jobs(cluster: Cluster, nodes: list[str]) -> None:

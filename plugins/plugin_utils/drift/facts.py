@@ -104,14 +104,24 @@ def of_gpus(snapshot: Json, gpus: list[Gpu], numbered: bool) -> Facts:
         present = [one for one in gpus if (found["devices"].get(one.device) or {}).get("device")]
         gpu.add("driver", hardware.driver_version(found))
         gpu.add("model", _on_all({at: card.model for at, card in cards.items()}))
-        gpu.add("vbios", _on_all({at: card.vbios for at, card in cards.items()}))
+        # The driver shows question marks for a card that nothing has open.
+        gpu.add("vbios", _on_all({at: card.vbios for at, card in cards.items() if "?" not in card.vbios}))
         gpu.add("pcie_width", _on_all({at: hardware.attribute(found, at, "current_link_width") for at in cards}))
         gpu.add("missing_devices", ",".join(one.device for one in gpus if one not in present) or "none")
         gpu.add("mig_instances", str(sum(one.mig for one in gpus)))
         own.add("order", " ".join(cards) if numbered else "")
     if any(card.vendor == "nvidia" for card in gpus):
         yield from _modes(snapshot, gpu, list(cards))
-    yield from (("gpu", gpu), ("card", own))
+    yield "gpu", gpu
+    if any(card.vendor == "nvidia" and (not card.uuid or "?" in card.uuid) for card in gpus):
+        yield skipped("the driver shows no UUID for a card that was never opened, so an exchange would not be seen")
+    else:
+        yield "card", own
+
+
+def _address(text: str) -> str:
+    """nvidia-smi writes the PCI domain with eight digits, and Linux with at least four."""
+    return re.sub(r"^0*(\w{4,}:)", r"\1", text.lower())
 
 
 def _modes(snapshot: Json, gpu: Meaning, addresses: list[str]) -> Iterator[Finding]:
@@ -123,11 +133,12 @@ def _modes(snapshot: Json, gpu: Meaning, addresses: list[str]) -> Iterator[Findi
         why = "Slurm opens no GPU to a command outside a job" if snapshot.get("via") else "there is no nvidia-smi"
         yield skipped(f"{unseen}: {why}")
     else:
-        # nvidia-smi writes the PCI domain with eight digits.
-        rows = {row[0][-12:].lower(): row[1:] for row in (line.split(", ") for line in modes["out"].splitlines())}
-        rows = {at: rows[at] for at in addresses if len(rows.get(at, ())) == len(hardware.MODES)}
+        listing = {_address(row[0]): row[1:] for row in (line.split(", ") for line in modes["out"].splitlines())}
+        rows = {at: listing[at] for at in addresses if len(listing.get(at, ())) == len(hardware.MODES)}
         for column, name in enumerate(hardware.MODES):
-            gpu.add(name, _on_all({at: row[column] for at, row in rows.items()}))
+            gpu.add(
+                name, _on_all({at: row[column].lower() if name == "vbios" else row[column] for at, row in rows.items()})
+            )
         profiles = Counter(re.findall(r"(?m)^\s+MIG (\S+)", listed["out"]))
         gpu.add("mig_profiles", ", ".join(f"{n} x {name}" for name, n in sorted(profiles.items())) or "none")
         if len(rows) < len(addresses):

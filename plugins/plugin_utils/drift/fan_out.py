@@ -1,5 +1,7 @@
 """Read the nodes through Slurm instead of ssh."""
 
+import re
+
 from ...module_utils.command import ClusterError, Json
 from ...module_utils.hostlist import fold
 from ...module_utils.node import probe
@@ -9,6 +11,9 @@ from ..store import Store, snapshot_name
 from ..submit_host import Call
 
 _SILENT = {"NOT_RESPONDING", "POWERED_DOWN", "POWERING_UP", "FUTURE"}
+# slurmd takes a command that has no job for the start of a new one.
+_AT_JOB_START = re.compile(r"Prolog(\[\d+\])?|JobContainerType|NamespaceType")
+_NONE = re.compile(r"|.*/none")
 
 
 def collect(store: Store, call: Call, watch: Json, declared: Json) -> None:
@@ -18,6 +23,15 @@ def collect(store: Store, call: Call, watch: Json, declared: Json) -> None:
     in_play = {node: host for host in header["hosts"] if (node := cluster.node_on(host, {}))}
     if unknown := set(settings["nodes"]) - cluster.nodes.keys():
         raise UsageError(f"drift_nodes names {fold(unknown)}, which cluster {cluster.name} does not have.")
+    at_start = [
+        key for key, value in cluster.config.items() if _AT_JOB_START.fullmatch(key) and not _NONE.fullmatch(value)
+    ]
+    if at_start and not settings["run_prolog"]:
+        raise UsageError(
+            f"Nothing was run on the nodes. Slurm would run {at_start[0]}={cluster.config[at_start[0]]} on each, for a "
+            "job that does not exist and with no epilog after it, and drain those on which it fails. "
+            "If that is harmless here, set drift_run_prolog=true."
+        )
     nodes = settings["nodes"] or list(in_play if header["limited"] and in_play else cluster.nodes)
     store.write("drift-nodes", {"nodes": [node for node in nodes if node not in in_play]})
     missing = {node: " ".join(sorted(cluster.nodes[node].states)) for node in nodes}

@@ -39,7 +39,7 @@ def _controller(fleet: Fleet) -> Outcomes:
     written = host.sections["slurm.conf"]
     yield Compared("slurm.conf", [host.name])
     for name, (value, shown) in running.differences(written, together(*host.held), fleet.cluster).items():
-        fix, where = running.reload(fleet.cluster), place(written, name, "")
+        fix, where = running.how_to_reload(fleet.cluster), place(written, name, "")
         yield Difference("slurm.conf", name, [host.name], value, shown, "the running daemon has", fix, where)
 
 
@@ -117,7 +117,7 @@ def _daemons(fleet: Fleet) -> Outcomes:
         unknown.setdefault(", ".join(one for one in _watched(fleet, host) if one not in loaded), []).append(name)
     for (section, have, want), hosts in pairs.items():
         yield Compared(section, hosts)
-        yield from between(section, have, want, hosts, "the running daemon has", running.reload(fleet.cluster))
+        yield from between(section, have, want, hosts, "the running daemon has", running.how_to_reload(fleet.cluster))
     for files, hosts in unknown.items():
         if files:
             yield skipped(f"{files} was written after its daemon started, and no earlier run saw what that read", hosts)

@@ -3,8 +3,7 @@
 from ...module_utils.accounting.changes import differing_values, text
 from ...module_utils.accounting.fields import State, label
 from ..config.meaning import Meaning
-from ..configure.pbs import settings_of
-from ..model.pbs import PbsCluster
+from ..model.pbs import PbsCluster, settings_of
 
 PRESENT = "present"
 # The attributes of a vnode that its class should share. Racks, switches and queues are meant to differ.

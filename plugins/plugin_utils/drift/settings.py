@@ -62,6 +62,7 @@ class Settings:
     baseline: str = setting(convert.text, "")
     accept: bool = setting(convert.switch, False)
     via: str = setting(lambda value: convert.one_of("way", ("ssh", "slurm"), value), "ssh")
+    run_prolog: bool = setting(convert.switch, False)
     nodes: list[str] = setting(convert.names, [])
     submit_host: str = setting(convert.text, "")
     timeout: int = setting(convert.whole(1, 86400), 120)

@@ -3,14 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ...module_utils.slurm.records import OUT_OF_SERVICE, POWERED_OFF
 from ..settings import Settings
 from .accounting import TAG
 from .cluster import Cluster
 from .lanes import Lane
 from .node import Node
-
-OUT_OF_SERVICE = ("INVALID_REG", "DOWN", "FAIL", "NOT_RESPONDING", "UNKNOWN", "FUTURE", "DRAIN", "REBOOT_ISSUED")
-POWERED_OFF = ("POWERED_DOWN", "POWERING_DOWN", "POWER_DOWN")
 
 Way = Literal["free", "busy", "borrowed", "closed", "barred"]
 

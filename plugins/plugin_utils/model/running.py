@@ -26,7 +26,7 @@ _ADJUSTED = re.compile(
 Differences = dict[str, tuple[str, str]]  # by name: in the file, and in the controller
 
 
-def reload(cluster: Cluster) -> str:
+def how_to_reload(cluster: Cluster) -> str:
     return "Run scontrol reconfigure." if cluster.version >= RELOAD_RESTARTS else "Restart slurmctld and slurmd."
 
 
@@ -69,11 +69,15 @@ def _enforced(text: str) -> set[str]:
     return stopping | {"associations"} if stopping or "wckeys" in words else stopping
 
 
-def _counts(items: Iterable[Gres | Declared]) -> str:
-    totals: Counter[str] = Counter()
+def totals(items: Iterable[Gres | Declared]) -> dict[str, int]:
+    found: Counter[str] = Counter()
     for item in items:
-        totals[item.name] += item.number
-    return ",".join(f"{name}:{number}" for name, number in sorted((+totals).items())) or "none"
+        found[item.name] += item.number
+    return dict(+found)
+
+
+def _counts(items: Iterable[Gres | Declared]) -> str:
+    return ",".join(f"{name}:{number}" for name, number in sorted(totals(items).items())) or "none"
 
 
 def _nodes(files: Files, cluster: Cluster) -> Iterator[tuple[str, tuple[str, str]]]:

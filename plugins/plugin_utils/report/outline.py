@@ -49,7 +49,10 @@ def coverage(report: Json) -> Iterator[str]:
         gpus = (
             "" if found["gpus_tested"] is None else f"{found['gpus_tested']:,} of {some(found['gpus'], 'GPU')} tested, "
         )
-        yield f"{gpus}{done:,} of {some(found['nodes'], 'node')} fully tested{but}"
+        yield (
+            f"{gpus}{done:,} of {some(found['nodes'], 'node')} "
+            f"{'read; no job was run' if run['level'] == 'read-only' else 'fully tested'}{but}"
+        )
     for action in ("drained", "released"):
         if run.get(action):
             yield f"{action.capitalize()}: {fold(run[action])}"

@@ -8,6 +8,7 @@ drift_quiet: false
 drift_baseline: ""
 drift_accept: false
 drift_via: ssh
+drift_run_prolog: false
 drift_nodes: []
 drift_submit_host: ""
 drift_timeout: 120

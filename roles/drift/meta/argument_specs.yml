@@ -49,6 +49,10 @@ argument_specs:
         description: C(ssh) reads the hosts of the play. C(slurm) reads Slurm's nodes through C(srun), which needs C(become).
         type: str
         default: ssh
+      drift_run_prolog:
+        description: Read through Slurm although that makes it run the nodes' Prolog, for a job that does not exist.
+        type: bool
+        default: false
       drift_nodes:
         description: The nodes to read through Slurm, such as C(gpu[001-480]). The default is all.
         type: raw

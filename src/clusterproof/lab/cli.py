@@ -111,7 +111,7 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     one = commands.add_parser("exec", help="run a command on ctl, node1, node2...")
     one.add_argument("--user", default="root", help="root, admin, alice or bob (default: root)")
     one.add_argument("host", metavar="HOST")
-    one.add_argument("words", nargs="+", metavar="-- COMMAND")
+    one.add_argument("words", nargs="+", metavar="WORD", help="the command, after --")
     one.set_defaults(command=execute)
 
     one = commands.add_parser("break", help="plant a fault, or list them all")

@@ -6,6 +6,8 @@ from importlib import resources
 from .shape import Shape
 
 DRIVER = "580.178.04"
+# ECC, persistence, compute mode, MIG and VBIOS, as nvidia-smi prints them for a real card.
+MODES = "Enabled, Enabled, Default, Disabled, 96.00.DA.00.0C"
 
 
 def simulate(shape: Shape, node: str) -> dict[str, str]:
@@ -70,8 +72,7 @@ def _gpu(shape: Shape, node: str, gpu: int) -> dict[str, str]:
     pci = {"vendor": "0x10de", "class": "0x030200", "numa_node": socket, "local_cpulist": _socket_cpus(shape, socket)}
     pci["current_link_width"] = 16
     return {
-        # ECC, persistence, compute mode and MIG, as an H100 prints them.
-        f"usr/local/share/nvidia/{address}": f"0000{address.upper()}, Enabled, Enabled, Default, Disabled",
+        f"usr/local/share/nvidia/{address}": f"0000{address.upper()}, {MODES}",
         f"proc/driver/nvidia/gpus/{address}/information": "\n".join(
             f"{k}: {chr(9) * (2 if k == 'Model' else 1)} {v}" for k, v in information.items()
         ),

@@ -34,7 +34,7 @@ hosts:
       /etc/slurm/plugstack.conf: missing
       /etc/slurm/topology.conf: missing
     key:
-      munge.key: '#f04cd7a316ba'
+      munge.key: '#2cbe21de3a16'
     scheduler:
       version: 24.11.5
     slurm.conf:
@@ -133,7 +133,7 @@ hosts:
     file:
       /etc/slurm/job_submit.lua: missing
     own-file:
-      /etc/slurm/slurmdbd.conf: '#485901e9 (mode 600)'
+      /etc/slurm/slurmdbd.conf: '#1fa0b585 (mode 600)'
     system:
       cpus: 1 socket, 2 cores, 2 threads
       numa_nodes: '1'

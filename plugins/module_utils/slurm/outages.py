@@ -1,0 +1,47 @@
+"""Notice the nodes that go out of service during a run, so that no job waits for them in vain."""
+
+import time
+from typing import Dict, Iterable, List, Set
+
+from .client import Client
+
+FRESH = 5  # seconds for which one answer serves every job
+SILENT = 15  # seconds without an answer after which a node counts as dead; a single lost message clears sooner
+
+
+class Outages:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._reasons: Dict[str, str] = {}
+        self._silent_since: Dict[str, float] = {}
+        self._asked = 0.0
+
+    def _sinfo(self, selection: str, columns: str) -> List[str]:
+        return (
+            self.client.run("sinfo", "--all", "--noheader", "--Node", selection, f"--format={columns}")
+            .checked()
+            .splitlines()
+        )
+
+    def refresh(self, age: float = FRESH) -> Dict[str, str]:
+        """Returns the reason of each node that is drained or down."""
+        now = time.monotonic()
+        if now - self._asked > age:
+            self._asked = now
+            self._reasons = dict(line.partition("|")[::2] for line in self._sinfo("--list-reasons", "%N|%E"))
+            self._silent_since = {node: self._silent_since.get(node, now) for node in self._sinfo("--dead", "%N")}
+        return self._reasons
+
+    def _dead(self) -> Set[str]:
+        return {node for node, since in self._silent_since.items() if self._asked - since >= SILENT}
+
+    def any_dead(self, nodes: Iterable[str], ask: bool = True) -> bool:
+        if ask:
+            self.refresh()
+        return not self._dead().isdisjoint(nodes)
+
+    def any_out(self, nodes: List[str], ask: bool) -> bool:
+        """Dead, drained or down. Unless told to `ask`, it does so only to see whether an outage has ended."""
+        if ask or not self._dead().union(self._reasons).isdisjoint(nodes):
+            self.refresh()
+        return not self._dead().union(self._reasons).isdisjoint(nodes)
