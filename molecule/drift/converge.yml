@@ -3,7 +3,7 @@
   hosts: all
   gather_facts: false
   become: true
-  vars_files: [settings.yml]
+  vars_files: [vars/settings.yml]
   roles:
     - role: clusterproof.hpc.drift
       drift_out: "{{ results }}/healthy"

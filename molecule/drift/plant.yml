@@ -3,7 +3,7 @@
   hosts: all
   gather_facts: false
   become: true
-  vars_files: [settings.yml, changes.yml]
+  vars_files: [vars/settings.yml, vars/changes.yml]
   tasks:
     - name: Plant this host's changes # noqa: command-instead-of-shell
       ansible.builtin.shell:

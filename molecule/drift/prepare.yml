@@ -4,7 +4,7 @@
   gather_facts: false
   become: true
   tasks:
-    - name: Change Slurm's files and the simulated cards
+    - name: Change Slurm's files and the simulated cards # noqa: command-instead-of-module
       ansible.builtin.shell:
         chdir: /etc/slurm
         cmd: |

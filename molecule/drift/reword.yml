@@ -3,9 +3,9 @@
   hosts: all
   gather_facts: false
   become: true
-  vars_files: [settings.yml]
+  vars_files: [vars/settings.yml]
   pre_tasks:
-    - name: Reword the files of some hosts
+    - name: Reword the files of some hosts # noqa: risky-shell-pipe
       ansible.builtin.shell:
         chdir: /etc/slurm
         cmd: |

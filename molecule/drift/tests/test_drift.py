@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 RESULTS = Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"], "drift")
-CHANGES = yaml.safe_load((Path(__file__).parents[1] / "changes.yml").read_text())["changes"]
+CHANGES = yaml.safe_load((Path(__file__).parents[1] / "vars/changes.yml").read_text())["changes"]
 
 
 def report(name):

@@ -72,7 +72,9 @@ class Lab:
         nodes = self.shape().node_names
         self.shell("ctl", "/lab/labctl halt")
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda node: self.shell(node, "/lab/labctl stop slurmd"), nodes))
+            # A repair starts job ids anew, and slurmd runs no prolog for an id that it remembers.
+            stop = "/lab/labctl stop slurmd; rm -f /var/spool/slurmd/cred_state*"
+            list(pool.map(lambda node: self.shell(node, stop), nodes))
             self.shell("ctl", "/lab/labctl resume")
             list(pool.map(lambda node: self.shell(node, "/lab/labctl restart slurmd || true"), nodes))
         self.shell("ctl", "/lab/labctl settle")

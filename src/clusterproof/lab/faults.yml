@@ -246,7 +246,10 @@ minors-permuted:
 
 threads-switched-off:
   about: the firmware has switched a node's second threads off
-  node: sed -i 's/,.*//' /sys/devices/system/cpu/cpu*/topology/thread_siblings_list; rm -r /sys/devices/system/cpu/cpu{ {{- shape.sockets * shape.cores }}..{{ shape.cpus -}} } || true
+  node: |
+    cd /sys/devices/system/cpu
+    sed -i 's/,.*//' cpu*/topology/thread_siblings_list
+    for cpu in $(seq {{ shape.sockets * shape.cores }} {{ shape.cpus - 1 }}); do rm -r cpu$cpu; done
   caught_by: config.topology
   status: warn
   says: and the hardware
