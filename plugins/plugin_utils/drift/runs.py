@@ -1,11 +1,8 @@
-"""The folders of drift runs: begin one, find the last, merge slices, judge, and prune."""
+"""The folder of a drift run: begin it, or make it of slices, and judge it."""
 
 import os
-import re
-import shutil
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -16,15 +13,12 @@ from ..finding import some
 from ..judge import share, verdict
 from ..report import document
 from ..store import Store, default_folder, snapshot_name
-from . import baseline, live
+from . import baseline, history, live
 from .classes import classes
 from .compare import Comparison
 from .fleet import GIVEN, Fleet
 from .memory import Memory
 from .settings import Settings
-
-_OWN_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
-SLICES_KEPT = 12 * 3600  # seconds
 
 
 def begin(settings: Settings, play: Json, declared: Json) -> Store:
@@ -54,7 +48,7 @@ def finish(store: Store, say: Callable[[str], None], accept_into: Path | None = 
     settings, name = fleet.settings, fleet.cluster.name
     _same_cluster(fleet, fleet.baseline, settings.baseline)
     if not store.path("drift-earlier").exists():
-        fleet.earlier = _last(store, fleet)
+        fleet.earlier = history.last(store, fleet)
         store.write("drift-earlier", fleet.earlier)
     if accept_into or settings.accept:
         say(accept(store, fleet, accept_into or Path(settings.baseline).expanduser()))
@@ -64,8 +58,8 @@ def finish(store: Store, say: Callable[[str], None], accept_into: Path | None = 
     )
     # By this time the next run finds the last, also after an old one has been judged again.
     os.utime(store.path("drift-memory"), (fleet.header["time"],) * 2)
-    if not settings.out:
-        prune(store.folder.parent, name, settings.keep)
+    if not settings.out and not accept_into:
+        history.prune(store.folder.parent, name, settings.keep)
     return report
 
 
@@ -111,45 +105,6 @@ def judged(fleet: Fleet) -> tuple[Json, Json]:
         "resolved": memory.resolved,
     }
     return report, {"open": memory.open, **live.to_remember(fleet)}
-
-
-def _own_runs(parent: Path) -> Iterator[Store]:
-    """Newest first. Another user's folder must not be able to silence a finding."""
-    found = []
-    with suppress(OSError):
-        for folder in parent.iterdir():
-            with suppress(OSError):
-                memory = Store(folder).path("drift-memory").stat()
-                found += [(memory.st_mtime_ns, folder)] * (memory.st_uid == os.geteuid() and not folder.is_symlink())
-    return (Store(folder) for _, folder in sorted(found, reverse=True))
-
-
-def _last(store: Store, fleet: Fleet) -> Json:
-    """The memory of the latest run on this cluster, in this folder or beside it."""
-    before: float = fleet.header.get("first_slice") or fleet.header["time"]
-    for other in _own_runs(store.folder.parent):
-        with suppress(UsageError):
-            memory = other.read("drift-memory")
-            if memory.get("time", before) < before and fleet.cluster.name in ("", memory["cluster"]):
-                return memory
-    return {}
-
-
-def prune(parent: Path, cluster: str, keep: int) -> None:
-    """Only drift runs in folders that were named by the product. A validation is a record, and stays."""
-    own = []
-    for folder in (
-        folder for folder in parent.iterdir() if _OWN_NAME.fullmatch(folder.name) and not folder.is_symlink()
-    ):
-        with suppress(UsageError):
-            header = Store(folder).read("run")
-            if header.get("kind") != "drift" or header["settings"]["out"]:
-                continue
-            waits_to_be_merged = header["limited"] and header["time"] > time.time() - SLICES_KEPT
-            if not waits_to_be_merged and Store(folder).read("drift-memory").get("cluster", "") in ("", cluster):
-                own.append((header["time"], folder))
-    for _, folder in sorted(own, reverse=True)[keep:]:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def merge(slices: list[Store], folder: Path, named: bool) -> Store:
