@@ -6,7 +6,9 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo: setup ## start the lab, validate it, break it, show the failure, clean up
 	@tools/demo
 
-test: lint unit lab molecule ## everything that CI runs
+# Molecule mostly waits, so it runs beside the lab tests.
+test: lint unit setup ## everything that CI runs
+	$(MAKE) --jobs=2 --output-sync=target lab molecule
 
 lint: $(BIN)/clusterproof
 	ruff check .

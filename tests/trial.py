@@ -23,8 +23,13 @@ def assert_caught(outcome, name, node="node2"):
 
 
 class Trial:
-    def __init__(self, bench, name):
+    def __init__(self, bench, name, every_suite=True):
         self.bench, self.name = bench, name
+        self.suites = (
+            QUICK
+            if every_suite
+            else f"--suite=config,{FAULTS[name]['caught_by'].partition('.')[0].replace('node', 'gpu')}"
+        )
         self.by_drift = FAULTS[name]["caught_by"].startswith("drift.")
         if self.by_drift:
             self.run("--accept").assert_clean()
@@ -32,7 +37,7 @@ class Trial:
     def run(self, *arguments):
         if self.by_drift:
             return self.bench.drift("--become", "--baseline", self.bench.folder / "baseline.yml", *arguments)
-        return self.bench.validate(QUICK)
+        return self.bench.validate(self.suites)
 
     def catch(self):
         self.bench.plant(self.name, "node2")

@@ -17,7 +17,10 @@ EVERY_VERSION = ("constrain-devices-off", "cores-swapped", "device-removed", "su
     [(name, slurm) for name in FAULTS for slurm in (VERSIONS if name in EVERY_VERSION else ["24.11"])],
 )
 def test_fault_is_caught(bench, name, slurm):
-    Trial(bench.up(slurm=slurm, nodes=FAULTS[name].get("nodes", 2)), name).catch()
+    """Scenario `faults` runs every suite on each. Here most get only the one that should catch them."""
+    bench.up(slurm=slurm, nodes=FAULTS[name].get("nodes", 2))
+
+    Trial(bench, name, every_suite=name in EVERY_VERSION).catch()
 
 
 @pytest.mark.parametrize("name", EVERY_VERSION)
