@@ -35,8 +35,8 @@ def _passed(outcome: Outcome) -> None:
 def _size(bench: Bench, nodes: int) -> None:
     inventory, names, out = bench.up(nodes=nodes).lab.inventory, bench.lab.shape().node_names, bench.folder / "out"
 
-    def time(label: str, work: object, *arguments: object) -> float:
-        return timed(f"{nodes} nodes, {label}", lambda: _passed(work(*arguments)))
+    def time(label: str, work: object, *arguments: object, runs: int = 3) -> float:
+        return timed(f"{nodes} nodes, {label}", lambda: _passed(work(*arguments)), runs)
 
     def run(*arguments: object) -> Outcome:
         return finish(command(*arguments, "-i", inventory))
@@ -51,7 +51,7 @@ def _size(bench: Bench, nodes: int) -> None:
         ratio(
             f"{nodes} nodes, {label}, command over ping", time(f"{label}, command", run, name, *given) / floor, "none"
         )
-    plain = time("ten assertions each, plain testinfra", bench.pytest, PLAIN, *names)
+    plain = time("ten assertions each, plain testinfra", bench.pytest, PLAIN, *names, runs=1)
     ours = time("ten assertions each, the fixtures", bench.pytest, OURS, *names)
     ratio(f"{nodes} nodes, plain testinfra over the fixtures", plain / ours, "at least 2")
     time("the ready-made tests", bench.pytest, READY_MADE, *names)

@@ -44,6 +44,8 @@ def provisioning(bench: Bench) -> None:
     bench.up(pbs=image, nodes=3, sockets=1)
     cpus = int(bench.sh("/opt/pbs/bin/pbsnodes node1 | awk '/resources_available.ncpus/ {print $3}'"))
     given = {"provision_nodes": "node[1-2]", "provision_hook": "site", "provision_aoes": AOES}
-    plain = timed("a plain qmgr and qsub script", lambda: bench.sh("\n".join(_script(cpus))))
-    ours = timed("command", lambda: bench.validate("--suite=provisioning", "--level=changes", **given).assert_clean())
+    plain = timed("a plain qmgr and qsub script", lambda: bench.sh("\n".join(_script(cpus))), 2)
+    ours = timed(
+        "command", lambda: bench.validate("--suite=provisioning", "--level=changes", **given).assert_clean(), 2
+    )
     ratio("command over script", ours / plain, "at most 1.25")

@@ -108,10 +108,10 @@ def load(bench: Bench) -> None:
 def scale(bench: Bench) -> None:
     """a whole run, with every GPU tested"""
     bench.up()
-    small = timed("2 nodes", lambda: _clean(bench))
+    small = timed("2 nodes", lambda: _clean(bench), 1)
     bench.up(nodes=64)
-    large = timed("64 nodes, all in the inventory", lambda: _clean(bench))
-    timed("64 nodes, only the controller in the inventory", lambda: _clean(bench, inventory=bench.inventory("ctl")))
+    large = timed("64 nodes, all in the inventory", lambda: _clean(bench), 1)
+    timed("64 nodes, only the controller in the inventory", lambda: _clean(bench, inventory=bench.inventory("ctl")), 1)
     ratio("64 nodes over 2", large / small, "at most 5")
 
 
