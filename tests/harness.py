@@ -24,6 +24,12 @@ SCRIPTS = Path(sysconfig.get_path("scripts"))
 VERSIONS = ("22.05", "24.11", "26.05")
 # Suite `load` spends twenty seconds waiting for the scheduler.
 QUICK = "--suite=config,gpu,binding,sharing,limits"
+# So that CI stays within its time, some tests otherwise run on one version, or without suite `load`.
+THOROUGH = bool(os.environ.get("CLUSTERPROOF_THOROUGH"))
+
+
+def sampled(version):
+    return VERSIONS if THOROUGH else (version,)
 
 
 @dataclass

@@ -8,7 +8,7 @@ import shutil
 import pytest
 import yaml
 
-from tests.harness import ROOT, VERSIONS, command, finish, until
+from tests.harness import ROOT, VERSIONS, command, finish, sampled, until
 
 MODULE, INFO = "clusterproof.hpc.slurm_accounting", "clusterproof.hpc.slurm_accounting_info"
 SITE = {
@@ -211,7 +211,7 @@ def test_what_somebody_adds_during_a_purge_stays(bench):
     assert bench.sh("sacctmgr -nP show assoc account=staff format=user | sort | xargs") == "admin alice bob dave erin"
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("26.05"))
 def test_export_then_check_reports_no_change(bench, slurm):
     by_hand = """
         add qos Short MaxWall=90 MaxTRESPerUser=gres/gpu:sim=2,mem=1536 Flags=DenyOnLimit,NoDecay UsageFactor=0.5

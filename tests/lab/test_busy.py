@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness import QUICK, VERSIONS, until
+from tests.harness import QUICK, sampled, until
 
 
 def fill_node2(bench):
@@ -99,7 +99,7 @@ def preemptible_by_qos(bench, slurm):
     return "-q low", {"qos": "normal"}
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("26.05"))
 @pytest.mark.parametrize("set_up", [preemptible_by_partition, preemptible_by_qos])
 def test_preemptible_jobs_are_never_preempted(bench, set_up, slurm):
     low, high = set_up(bench, slurm)
@@ -147,7 +147,7 @@ def test_what_a_site_demands_of_jobs_is_honoured(bench):
     assert set(bench.sh("squeue -h --states=all -o '%u %a %q %v'").splitlines()) == {"bob ops short accept"}
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("22.05"))
 def test_the_limits_that_bind_the_user_are_proved(bench, slurm):
     bench.up(slurm=slurm).sh(
         "sacctmgr -i modify user alice set MaxTRES=gres/gpu=4; "

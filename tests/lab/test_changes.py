@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.harness import QUICK, VERSIONS, command, finish, until
+from tests.harness import QUICK, command, finish, sampled, until
 
 REASON = 'new "rack" 7: burn-in [ticket]'
 SLOW = [{"name": "slow", "command": "sleep 200"}]
@@ -34,7 +34,7 @@ def cleanup(bench):
     return finish(command("cleanup", "-i", bench.lab.inventory))
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("26.05"))
 def test_drained_nodes_are_tested_and_drained_again(bench, slurm):
     drain(bench.up(slurm=slurm), "node[1-2]")
     theirs = bench.submit("alice", "--gres=gpu:1 -t 5")
@@ -102,7 +102,7 @@ def test_ctrl_c_takes_queued_jobs_away(bench):
     until(lambda: not bench.sh("squeue -h"), 3)
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("22.05"))
 def test_cleanup_after_kill_9_restores_everything(bench, slurm):
     drain(bench.up(slurm=slurm))
     theirs = bench.submit("alice", "-w node2 -t 5")

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.harness import VERSIONS, command, finish
+from tests.harness import VERSIONS, command, finish, sampled
 
 OPEN = "sed -i s/ConstrainDevices=yes/ConstrainDevices=no/ /etc/slurm/cgroup.conf"
 OPEN_ON_NODE2 = ("cgroup.conf:ConstrainDevices", ["node2"], "no", "yes")
@@ -168,7 +168,7 @@ def test_what_hangs_or_is_dead_is_waited_for_once_and_never_agrees(bench):
     assert outcome.findings("pass", check="drift.peers")[0]["nodes"] == ["ctl", "node4"]
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("22.05"))
 def test_through_slurm_busy_and_drained_nodes_are_read_without_a_job(bench, slurm):
     bench.up(slurm=slurm, nodes=4).sh(f"{OPEN}; pkill sshd", "node2")
     job = bench.submit("alice", "-w node1 --exclusive")

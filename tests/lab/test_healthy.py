@@ -3,7 +3,7 @@
 import pytest
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.hostlist import fold_ids
-from tests.harness import QUICK, VERSIONS
+from tests.harness import QUICK, VERSIONS, sampled
 
 # CPU_IDs / GPU indexes on each node, as Slurm's own test suite expects them. For n00-n03, only the totals.
 BOTH = "0-1,16-17"
@@ -76,7 +76,7 @@ def assert_mps_reference_case(outcome):
     assert (over.outcome, over.reason) == ("waiting", "AssocMaxGRESPerJob")
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("22.05"))
 def test_two_cr_cpu_nodes_with_one_gpu_each(bench, slurm):
     bench.up(slurm=slurm, sockets=1, gpus=1, settings={"SelectTypeParameters": "CR_CPU"})
     bench.edit(
@@ -91,7 +91,7 @@ def test_two_cr_cpu_nodes_with_one_gpu_each(bench, slurm):
     assert outcome.findings("pass", check="load.contention")
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("26.05"))
 @pytest.mark.parametrize(
     "shape",
     [

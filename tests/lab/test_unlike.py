@@ -1,13 +1,11 @@
 """Clusters unlike the lab, all healthy. Each must pass with every GPU tested, and show no drift."""
 
-import os
 
 import pytest
 
-from tests.harness import QUICK
+from tests.harness import QUICK, THOROUGH
 
-# CLUSTERPROOF_THOROUGH adds suite `load`, which spends twenty seconds waiting for the scheduler.
-SUITES = () if os.environ.get("CLUSTERPROOF_THOROUGH") else (QUICK,)
+SUITES = () if THOROUGH else (QUICK,)
 ANEW = "; rm -rf /var/spool/slurmctld/*"
 NO_SHARES = "sed -i '/Name=mps/d; /Name=shard/d' gres.conf; sed -i 's/,mps[^ ]*//; s|,gres/mps.*||' slurm.conf"
 
