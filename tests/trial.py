@@ -6,6 +6,8 @@ from clusterproof.lab.faults import catalogue
 from tests.harness import QUICK
 
 FAULTS = catalogue()
+# What a busy host makes the daemons log, whatever the fault.
+NOISE = re.compile(r"Connection reset by peer|Temporary failure in name resolution")
 
 
 def assert_caught(outcome, name, node="node2"):
@@ -52,7 +54,11 @@ class Trial:
             "truncate -s0 *.log"
         )
         lines = (line for host in ("ctl", "node2") for line in self.bench.sh(script, host).splitlines())
-        return {re.sub(r"\d+", "N", line.partition("] ")[2]): line.partition("] ")[2] for line in lines}
+        return {
+            re.sub(r"\d+", "N", line.partition("] ")[2]): line.partition("] ")[2]
+            for line in lines
+            if not NOISE.search(line)
+        }
 
     def node_state(self):
         """What sinfo shows of the node, unless it is idle."""

@@ -1,6 +1,5 @@
 """Clusters unlike the lab, all healthy. Each must pass with every GPU tested, and show no drift."""
 
-
 import pytest
 
 from tests.harness import QUICK, THOROUGH
