@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.store import Store, snapshot_name
+from clusterproof.lab.host import podman
 from tests.harness import SCRIPTS, Bench, command, finish
 
 from .timing import figure, ratio, timed
@@ -59,19 +60,25 @@ def fleet(bench: Bench) -> None:
         "srun of Python's imports": lambda nodes: bare(nodes, f"python3 -I -S -c 'import {IMPORTS}'"),
         "command": through_slurm,
     }
-    each = {name: _each_added_node(name, work) for name, work in ways.items()}
+    each = {name: _each_added_node(bench, name, work) for name, work in ways.items()}
     ratio("each added node, through Slurm over clush -b", each["command"] / each["clush -b"], "at most 0.5")
 
 
-def _each_added_node(name: str, work: Callable[[int], None]) -> float:
-    """In the lab the nodes' own work shares this machine's cores. What would not spread is the caller's CPU time."""
+def _cpu_off_the_nodes(bench: Bench) -> float:
+    """Seconds used so far by this process's children, and by the lab's controller, where srun runs."""
+    controller = podman("stats", "--no-stream", "--format={{.CPUNano}}", f"{bench.lab.network}-ctl")
+    return sum(os.times()[2:4]) + int(controller) / 1e9
+
+
+def _each_added_node(bench: Bench, name: str, work: Callable[[int], None]) -> float:
+    """In the lab the nodes' own work shares this machine's cores. On a real cluster only the rest adds up."""
     wall, cpu = [], []
     for nodes in (4, 49):
-        before = sum(os.times()[2:4])
+        before = _cpu_off_the_nodes(bench)
         wall.append(timed(f"{name}, {nodes} nodes", partial(work, nodes), 5))
-        cpu.append((sum(os.times()[2:4]) - before) / 5)
+        cpu.append((_cpu_off_the_nodes(bench) - before) / 5)
     figure(f"{name}, each added node", (wall[1] - wall[0]) / 45 * 1000, "ms")
-    figure("the same, CPU time of the caller alone", (cpu[1] - cpu[0]) / 45 * 1000, "ms")
+    figure("the same, CPU time that is not the nodes' own", (cpu[1] - cpu[0]) / 45 * 1000, "ms")
     return wall[1] - wall[0]
 
 

@@ -97,11 +97,13 @@ def suites(bench: Bench) -> None:
 def load(bench: Bench) -> None:
     """12 GPUs under contention"""
     bench.up()
+    runs = 7  # either side takes a whole number of scheduling passes, which varies
     bare = timed(
         "bare concurrent sruns for 1 to 12 GPUs",
         lambda: bench.sh("for n in {1..12}; do srun -Q --gpus=$n sleep 0.2 & done; wait"),
+        runs,
     )
-    ours = timed("command, suite load", lambda: _clean(bench, "--suite=load"))
+    ours = timed("command, suite load", lambda: _clean(bench, "--suite=load"), runs)
     ratio("suite load over bare sruns", ours / bare, "at most 1.25")
 
 

@@ -3,9 +3,10 @@
 import re
 
 from clusterproof.lab.faults import catalogue
-from tests.harness import QUICK
+from tests.harness import QUICK, THOROUGH
 
 FAULTS = catalogue()
+FOR_CI = [name for name, fault in FAULTS.items() if THOROUGH or not fault.get("slow")]
 # What a busy host makes the daemons log, whatever the fault.
 NOISE = re.compile(r"Connection reset by peer|Temporary failure in name resolution")
 
@@ -39,7 +40,7 @@ class Trial:
     def run(self, *arguments):
         if self.by_drift:
             return self.bench.drift("--become", "--baseline", self.bench.folder / "baseline.yml", *arguments)
-        return self.bench.validate(self.suites)
+        return self.bench.validate(self.suites, **{"deadline": 20} if FAULTS[self.name].get("slow") else {})
 
     def catch(self):
         self.bench.plant(self.name, "node2")

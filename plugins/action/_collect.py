@@ -18,7 +18,7 @@ GRES_OPTIONS = ("gres", "discover", "autodetect", "allow_fewer_gpus", "ignore_ch
 class ActionModule(Action):
     def act(self, arguments: Json) -> Json:
         expect = converted("validate_expect", settings.expectation, self.variable("validate_expect"))
-        return self.collect(Store(arguments["folder"]), {"expect": expect}, {})
+        return self.collect(Store(arguments["folder"]), {"expect": expect}, {"ask_controller": True})
 
     def collect(self, store: Store, declared: Json, options: Json, seconds: int = PATIENCE) -> Json:
         names = {"address": self.variable("ansible_host", ""), "node": self.variable("validate_node_name", "")}

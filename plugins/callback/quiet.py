@@ -15,6 +15,7 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 
+from ..module_utils.hostlist import fold
 from ..plugin_utils.report.outline import plain
 
 
@@ -26,6 +27,7 @@ class CallbackModule(CallbackBase):
     def __init__(self) -> None:
         super().__init__()
         self._said: set[str] = set()
+        self._diffs: dict[str, list[str]] = {}  # the hosts that have each
         self._hosts, self._shown_at = 0, 0.0
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
@@ -45,6 +47,7 @@ class CallbackModule(CallbackBase):
             self._display.display(f"The database was saved in {outcome['dump']}.")
 
     def v2_playbook_on_task_start(self, *_: object, **__: object) -> None:
+        self._show_diffs()
         self._hosts, self._shown_at = 0, time.monotonic()
 
     def _count(self, result: Any) -> None:
@@ -56,6 +59,14 @@ class CallbackModule(CallbackBase):
 
     def v2_on_file_diff(self, result: Any) -> None:
         if diff := self._get_diff(result._result.get("diff") or []):
-            self._display.display(f"{result._host.get_name()}:\n{diff}")
+            self._diffs.setdefault(diff, []).append(result._host.get_name())
+
+    def _show_diffs(self) -> None:
+        for diff, hosts in self._diffs.items():
+            self._display.display(f"{fold(hosts)}:\n{diff}")
+        self._diffs.clear()
+
+    def v2_playbook_on_stats(self, *_: object) -> None:
+        self._show_diffs()
 
     v2_runner_on_unreachable = v2_runner_on_failed

@@ -18,7 +18,7 @@ def script(known: List[str], slurm_bin: str) -> str:
 
 
 def main(options: Json) -> None:
-    found = snapshot.collect(options["slurm_bin"])
+    found = snapshot.collect(options["slurm_bin"], ask_controller=True)
     slurm, pbs = found["slurm"], found["pbs"].get("settings", {})
     if slurm["bin"] or not pbs:
         slurm_conf = conf.load(slurm["paths"]["slurm.conf"], conf.reader(slurm["files"]))

@@ -48,8 +48,7 @@ from ..module_utils.command import ClusterError, Json
 from ..module_utils.pbs import reboot, view
 from ..module_utils.pbs.changes import KINDS
 from ..module_utils.pbs.client import Client
-from ..module_utils.pbs.queue import Queue
-from ..module_utils.pbs.runner import PbsRunner
+from ..module_utils.pbs.session import PbsSession
 
 ARGUMENTS = {
     "action": {"type": "str", "choices": ["view", "run", "recover", "clean", "stand_by"], "required": True},
@@ -69,8 +68,7 @@ def act(action: str, user: str, arguments: Json, check_mode: bool) -> Json:
     if action == "stand_by":
         reboot.stand_by(**arguments)
         return {}
-    runner = PbsRunner(Queue(client, arguments["tag"], arguments["options"]), arguments["deadline"])
-    return session.Session(client, KINDS, runner, arguments).run()
+    return PbsSession(client, arguments).run()
 
 
 def main() -> None:

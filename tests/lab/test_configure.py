@@ -14,7 +14,7 @@ def test_check_mode_shows_the_change_and_makes_none(bench):
     outcome = bench.configure("--check", "--diff", discover=True, gres=SHARES)
 
     assert outcome.code == 0, outcome.text
-    assert "+GresTypes=gpu,mps,shard" in outcome.text
+    assert outcome.text.count("+GresTypes=gpu,mps,shard") == 1
     assert "+NodeName=node[1-2] Name=mps Count=600" in outcome.text
     assert bench.files() == before
 

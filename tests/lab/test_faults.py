@@ -4,17 +4,15 @@ import os
 
 import pytest
 
-from clusterproof.lab.faults import catalogue
 from tests.harness import QUICK, VERSIONS
-from tests.trial import Trial, assert_caught
+from tests.trial import FAULTS, FOR_CI, Trial, assert_caught
 
-FAULTS = catalogue()
 EVERY_VERSION = ("constrain-devices-off", "cores-swapped", "device-removed", "surplus-gpus")
 
 
 @pytest.mark.parametrize(
     ("name", "slurm"),
-    [(name, slurm) for name in FAULTS for slurm in (VERSIONS if name in EVERY_VERSION else ["24.11"])],
+    [(name, slurm) for name in FOR_CI for slurm in (VERSIONS if name in EVERY_VERSION else ["24.11"])],
 )
 def test_fault_is_caught(bench, name, slurm):
     """Scenario `faults` runs every suite on each. Here most get only the one that should catch them."""

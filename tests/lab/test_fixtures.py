@@ -38,3 +38,16 @@ def test_the_ready_made_tests_name_the_fault_and_its_fix(bench):
         outcome.text
     )
     assert "Fix: Run `nvidia-smi` as root on node2" in outcome.text
+
+
+def test_the_ready_made_tests_honour_the_waivers_of_an_ansible_inventory(bench):
+    bench.up().plant("driver-mismatch")
+    (bench.folder / "site").mkdir()
+    (bench.folder / "site/hosts.yml").write_text(bench.lab.inventory.read_text())
+
+    def run(expires):
+        waivers = f"[{{check: gpu.driver, nodes: node2, reason: awaits a reboot, expires: {expires}}}]"
+        (bench.folder / "site/waivers.yml").write_text(f"all: {{vars: {{validate_waivers: {waivers}}}}}")
+        return bench.pytest(READY_MADE, options=["--hosts=ansible://node2", "--ansible-inventory=site"])
+
+    assert (run("2099-01-01").code, run("2020-01-01").code) == (0, 1)

@@ -9,7 +9,7 @@ import pytest
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils import hostlist
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import conf, gres
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.config import resolve, syntax
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.config import defaults, resolve, syntax
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.versions import version_of
 from tests.harness import VERSIONS
 
@@ -176,3 +176,28 @@ def test_host_lists(bench):
     said = bench.up(nodes=1).sh("; ".join(f"scontrol show hostnames '{text}' | xargs" for text in lists))
 
     assert [line.split() for line in said.splitlines()] == [hostlist.expand(text) for text in lists]
+
+
+@pytest.mark.parametrize("slurm", VERSIONS)
+def test_writing_the_defaults_out_changes_nothing(bench, slurm):
+    def shown():
+        said = bench.sh("scontrol show config; scontrol show partition; scontrol show node | grep -o 'TmpDisk.*'")
+        return set(re.sub(r"(?m)^(Configuration data|BOOT_TIME|HASH_VAL|NEXT_JOB_ID).*", "", said).lower().splitlines())
+
+    def written(table, but=()):
+        return " ".join(f"{key}={value}" for key, value in table.items() if key not in but)
+
+    own = ("ReturnToService", "SlurmUser", "ConstrainDevices")
+    bench.up(slurm=slurm).lab.restart()
+    before = shown()
+    for host in bench.lab.shape().hosts:
+        bench.sh(
+            f"cd /etc/slurm; printf '%s\\n' {written(defaults.SLURM | defaults.RARE_SLURM, own)} >>slurm.conf;"
+            f"printf '%s\\n' {written(defaults.CGROUP | defaults.RARE_CGROUP, own)} >>cgroup.conf;"
+            f"sed -i '/^NodeName/s/$/ {written(defaults.NODE)}/' slurm.conf;"
+            f"sed -i '/^PartitionName/s/$/ {written(defaults.PARTITION)}/' slurm.conf",
+            host,
+        )
+    bench.lab.restart()
+
+    assert shown() ^ before == set()

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from clusterproof.lab.host import as_root
-from tests.harness import finish, until
+from tests.harness import THOROUGH, finish, until
 
 SLOW = [{"name": "slow", "command": "sleep 6"}]
 
@@ -31,6 +31,11 @@ def assert_kept(outcome, began):
         pytest.param("ctl", "/lab/labctl stop slurmdbd", "/lab/labctl restart slurmdbd; sleep 5", id="slurmdbd"),
         pytest.param("node2", "pkill -9 'slurmd|slurmstepd'", "/lab/labctl restart slurmd", id="slurmd"),
         pytest.param("ctl", "pkill -u admin sshd", "true", id="ssh"),
+        pytest.param(
+            *("ctl", "pkill -STOP -u admin sshd", "pkill -9 -u admin sshd || true"),
+            id="silent-ssh",
+            marks=pytest.mark.skipif(not THOROUGH, reason="it waits for minutes; set CLUSTERPROOF_THOROUGH=1"),
+        ),
     ],
 )
 def test_a_daemon_or_the_connection_goes(bench, host, stop, restart):

@@ -94,7 +94,7 @@ def test_a_healthy_cluster_passes(pbs):
 def test_fault_is_caught(pbs, name):
     fault = FAULTS[name]
     pbs.plant(name)
-    suite = fault["caught_by"].partition(".")[0]
+    suite = fault.get("suite") or fault["caught_by"].partition(".")[0]
 
     outcome = pbs.validate(*CASES, **SITE_HOOK) if fault.get("provisions") else pbs.validate(f"--suite=config,{suite}")
 

@@ -269,6 +269,9 @@ A, B = "Name=gpu Type=a File=/dev/n0\n", "Name=gpu Type=b File=/dev/n1\n"
     [
         (("PartitionName=p MaxTime=1440",), ("PartitionName=p MaxTime=24:00:00 State=UP",), True),
         (("MpiDefault=none\nKillWait=30",), ("",), True),
+        (("MaxArraySize=1001\nPartitionName=p AllowGroups=ALL Hidden=NO",), ("PartitionName=p",), True),
+        (("MaxArraySize=1000",), ("",), False),
+        (("PreemptMode=CANCEL\nPartitionName=p PreemptMode=OFF",), ("PreemptMode=CANCEL\nPartitionName=p",), False),
         ((TYPED, A + B), (TYPED, B + A), True),
         (("NodeName=n1 Gres=gpu:2", A + B), ("NodeName=n1 Gres=gpu:2", B + A), False),
         (("Prolog=/etc/a",), ("Prolog=/etc/A",), False),

@@ -5,10 +5,10 @@ import os
 import pytest
 
 from tests.harness import ROOT, Bench
-from tests.trial import FAULTS, Trial
+from tests.trial import FAULTS, FOR_CI, Trial
 
-WANTED = int(os.environ.get("FAULTS") or len(FAULTS))
-CHOSEN = [list(FAULTS)[position * len(FAULTS) // WANTED] for position in range(WANTED)]
+WANTED = int(os.environ.get("FAULTS") or 0)
+CHOSEN = [FOR_CI[position * len(FOR_CI) // WANTED] for position in range(WANTED)] or list(FAULTS)
 PAGE = ROOT / "docs/faults.md"
 START, END = "<!-- `make faults` writes from here -->", "<!-- to here -->"
 

@@ -5,7 +5,7 @@ from typing import Dict, Optional, Sequence, Tuple
 
 from ..command import Json, run
 from ..pbs import locate as pbs
-from ..slurm import conf, gres, locate
+from ..slurm import conf, contact, gres, locate
 from ..text_file import read
 from . import hardware, system, watched
 
@@ -22,6 +22,7 @@ def collect(
     detects: bool = False,
     watch: Optional[Json] = None,
     ask_driver: bool = True,
+    ask_controller: bool = False,
 ) -> Json:
     """`wanted` and `detects` are the devices and the AutoDetect that a change is about to bring.
 
@@ -33,7 +34,7 @@ def collect(
     slurmd = locate.slurmd(folder, daemons)
     files, configuration = _configuration(paths, os.path.dirname(folder), wanted, detects, bool(watch))
     program = slurmd or (f"{folder}/scontrol" if folder else "")
-    found = {
+    found: Json = {
         "format": FORMAT,
         "hostname": os.uname().nodename,
         "hardware": hardware.collect(ask_driver, modes=bool(watch)),
@@ -49,7 +50,10 @@ def collect(
             **_provenance(paths),
         },
     }
-    controller = any(daemon["name"] == "slurmctld" for daemon in daemons)
+    running = {daemon["name"] for daemon in daemons}
+    if ask_controller and folder and "slurmd" in running:
+        found["slurm"]["refused"] = contact.refusal(folder, paths["slurm.conf"])
+    controller = "slurmctld" in running
     return (
         {**found, "watched": watched.collect(configuration, controller, pbs.own_files(), **watch)} if watch else found
     )

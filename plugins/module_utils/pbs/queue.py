@@ -19,6 +19,7 @@ class Queue:
         self.ours: Set[str] = set()
         self._lock = threading.Lock()
         self._polled: Tuple[float, Objects] = (0, {})
+        self._out: Tuple[float, Dict[str, str]] = (0, {})
 
     def pause(self, seconds: float) -> None:
         if self.stop.wait(seconds):
@@ -56,6 +57,14 @@ class Queue:
             if self._polled[0] < newer_than:
                 self._polled = (time.monotonic(), self.client.jobs(sorted(self.ours)))
             return {key: value for key, value in self._polled[1].get(job, {}).items() if key in KEPT}
+
+    def taken_out(self, age: float) -> Dict[str, str]:
+        """The comment, or else the state, of each vnode that is offline or down, as of at most `age` seconds ago."""
+        with self._lock:
+            if time.monotonic() - self._out[0] > age:
+                rows = (line.split(None, 2) for line in self.client.run("pbsnodes", "-l").checked().splitlines())
+                self._out = (time.monotonic(), {row[0]: row[-1].strip() for row in rows if row})
+            return self._out[1]
 
     def delete(self, jobs: List[str]) -> None:
         if jobs:

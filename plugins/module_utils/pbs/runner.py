@@ -142,6 +142,8 @@ class PbsRunner(Runner):
             or (job.mode == BLOCKED and seen["reason"])
         ):
             return True
+        if time.monotonic() - seen["submitted"] > 5 and self.queue.taken_out(5).keys() & set(job.nodes):
+            return True
         return self.out_of_time(job.nodes) or self.waited_enough(job.nodes, seen["submitted"], job.divisible)
 
 

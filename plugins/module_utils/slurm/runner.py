@@ -52,6 +52,7 @@ class SlurmRunner(Runner):
         self.queue = queue
         self.client = queue.client
         self._moved: Optional[Answer] = None  # once a real job has been moved, no other is submitted
+        self._stalled: Set[str] = set()  # jobs that had their nodes, and could not run a task on each
         self.outages = Outages(self.client)
 
     def attempt(self, job: Job, held: Set[str]) -> Json:
@@ -63,7 +64,12 @@ class SlurmRunner(Runner):
     def outlasting(self, seconds: float) -> List[Json]:
         found = {job: records.pairs(self._record(job)) for job in self.queue.outlasting(seconds)}
         return [
-            {"id": job, "state": one.get("JobState", ""), "nodes": one.get("NodeList", "")}
+            {
+                "id": job,
+                "state": one.get("JobState", ""),
+                "nodes": one.get("NodeList", ""),
+                "stalled": job in self._stalled,
+            }
             for job, one in found.items()
         ]
 
@@ -118,6 +124,8 @@ class SlurmRunner(Runner):
         if answer.outcome == GRANTED and job.mode != BATCH:
             self._observe(job, seen)
         seen["ended"] = time.monotonic()
+        if answer.outcome != GRANTED or any(step["error"] for step in seen["steps"].values()):
+            self._stalled.add(answer.id)
         if answer.id and job.hold and answer.outcome == GRANTED:
             held.add(answer.id)
         elif answer.id:

@@ -8,6 +8,9 @@ from ..model.node import Node
 from ..model.run import Run
 from .check import BOTH, check, each_node
 
+_BY_SCRIPT = re.compile(r"(?i)(prolog|epilog) (error|fail)|offlined by hook .* due to hook error")
+_PROLOG = re.compile(r"Prolog(\[\d+\])?")
+
 
 @check(
     "node.usable",
@@ -18,12 +21,20 @@ from .check import BOTH, check, each_node
 def usable(run: Run, node: Node) -> Iterator[Finding]:
     """The node is registered, answers, and is open to jobs.
 
-    A node that Slurm itself took out for its GRES fails, and so does one whose prolog or epilog fails during the
-    run. One that is drained, down, reserved or powered off for any other reason is untested, and counts against
-    coverage.
+    A node fails if Slurm itself took it out for its GRES, if the controller refuses its credentials, if a prolog,
+    epilog or PBS hook gets it taken out during the run, or if a job can neither start nor end on it. One that is
+    drained, down, reserved or powered off for any other reason is untested, and counts against coverage.
     """
     access, reason = run.access[node.name], node.record["Reason"]
-    if access.way == "closed" and (
+    if node.refused:
+        yield failed(
+            "the controller refuses the node's credentials",
+            evidence=[f"{node.name}: {node.refused}"],
+            fix=f"See that munged runs on {NODES} with the controller's key (slurm.key under auth/slurm), and that "
+            "the clocks agree. slurmctld's log has the reason.",
+            reproduce=f"ssh {node.name} sinfo",
+        )
+    elif access.way == "closed" and (
         "INVALID_REG" in node.states or re.match(r"(?i)gres/|invalid gres|failed to merge", reason)
     ):
         yield failed(
@@ -31,11 +42,21 @@ def usable(run: Run, node: Node) -> Iterator[Finding]:
             evidence=[f"{node.name}: State={node.record['State']} Gres={node.record['Gres']}"],
             fix=f"Run `slurmd -G` on {NODES} and correct what it reports. Restart slurmd, then resume the node.",
         )
-    elif not reason and re.match(r"(?i)(prolog|epilog) (error|fail)", later := run.taken_out.get(node.name, "")):
+    elif access.way != "closed" and reason != (later := run.taken_out.get(node.name, "")) and _BY_SCRIPT.match(later):
         yield failed(
-            f"a job got the node drained: {later}",
-            evidence=[f"{node.name} had no reason before the run, and has {later!r} after it"],
-            fix=f"Read slurmd's log on {NODES}, correct the script that it names, and resume the node.",
+            f"a job got the node taken out: {later}",
+            evidence=[f"{node.name} took jobs before the run, and has {later!r} after it"],
+            fix=f"Read the log of slurmd or the mom on {NODES}, correct the script that it names, and resume the node.",
+        )
+    elif job := run.stuck.get(node.name):
+        prologs = [f"{key}={value}" for key, value in run.cluster.config.items() if _PROLOG.fullmatch(key) and value]
+        yield failed(
+            "a job can neither start nor end on the node" + ", as when its prolog hangs" * bool(prologs),
+            evidence=[
+                f"job {job['id']} ran no task there, and is {job['state']} long after it was cancelled",
+                *prologs,
+            ],
+            fix=f"Look on {NODES} for a prolog that still runs, and read slurmd's log.",
         )
     elif access.way == "closed":
         yield untested(access.why, fix=access.fix)

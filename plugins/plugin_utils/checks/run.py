@@ -84,6 +84,16 @@ def not_run(run: Run, job: Observation) -> Finding:
             "Give it what it wants with validate_account, validate_qos, validate_partition or validate_submit_options."
         )
         return untested(f"{run.cluster.scheduler} refused the job: {job.reason}", nodes, evidence=evidence, fix=fix)
+    if "too many failed attempts to run" in job.reason:
+        # A site's hook may refuse such jobs everywhere, and mean to.
+        elsewhere = any(other.granted for other in run.ran(job.suite, job.name)) and len(job.nodes) == 1
+        fix = f"Read the mom's log on {NODES}: an execjob_begin or execjob_prologue hook may reject or raise."
+        summary = "the mom refuses to start jobs, so PBS holds them"
+        return failed(summary, nodes, evidence=evidence, fix=fix, status="fail" if elsewhere else "error")
+    if all(node in run.stuck for node in job.nodes):
+        return untested("jobs waited behind one of this run's that does not end", nodes, evidence=evidence)
+    if all(node in run.taken_out for node in job.nodes):
+        return untested(f"the node was taken out during the run: {run.taken_out[job.nodes[0]]}", nodes)
     if job.outcome == LOST:
         return untested(
             f"a job could not be used: {job.reason.replace(job.id or NODES, 'N')}", nodes, evidence=evidence
@@ -114,11 +124,16 @@ def _silent_tasks(job: Observation) -> Iterator[Finding]:
     for name, step in job.steps.items():
         for node in job.placements.keys() & job.nodes:
             if len(job.tasks(node, name)) < step["each"]:
+                hint = (
+                    "A prolog that outlasts srun's patience does this, unless PrologFlags has Alloc."
+                    if "Socket timed out" in step["error"]
+                    else "The probe needs /bin/sh and Python 3.6 or later there."
+                )
                 yield untested(
                     "a job was granted, but its tasks did not report",
                     [node],
                     evidence=[f"job {job.id}: {step['error'] or 'srun printed no result'}"],
-                    fix=f"See slurmd's log on {NODES}. The probe needs /bin/sh and Python 3.6 or later there.",
+                    fix=f"See slurmd's log on {NODES}. {hint}",
                 )
 
 

@@ -8,31 +8,9 @@ from ...module_utils.hostlist import HostlistError, expand, fold, fold_in_order
 from ...module_utils.slurm import gres, gres_edit
 from ...module_utils.slurm.conf import SWITCHES, Config, Line, Pair
 from ...module_utils.slurm.gres import Files
-from . import keys
+from . import defaults, keys
 from .shape import shape_of
 
-# What has meant the same when left out, from 22.05 to 26.05. Slurm's own configurator writes most of them out.
-SLURM_DEFAULTS = {
-    **dict.fromkeys(("InactiveLimit", "ReturnToService", "WaitTime", "CompleteWait", "HealthCheckInterval"), "0"),
-    **dict.fromkeys(("SlurmUser", "SlurmdUser"), "root"),
-    **dict.fromkeys(("SlurmctldDebug", "SlurmdDebug"), "info"),
-    **dict.fromkeys(("MinJobAge", "SlurmdTimeout"), "300"),
-    "KillWait": "30",
-    "MessageTimeout": "10",
-    "SlurmctldTimeout": "120",
-    "SlurmctldPort": "6817",
-    "SlurmdPort": "6818",
-    "AuthType": "auth/munge",
-    "SchedulerType": "sched/backfill",
-}
-CGROUP_DEFAULTS = {
-    **{f"Constrain{what}": "no" for what in ("Cores", "Devices", "RAMSpace", "SwapSpace")},
-    "IgnoreSystemd": "no",
-    "CgroupMountpoint": "/sys/fs/cgroup",
-    "AllowedRAMSpace": "100",
-    "AllowedSwapSpace": "0",
-}
-_RECORD_DEFAULTS = {"Weight": "1", "State": "unknown", "MaxTime": "unlimited", "OverSubscribe": "no"}
 _SYNONYMS = {"feature": "features", "shared": "oversubscribe", "files": "file"}
 _KEEPS_CASE = re.compile(
     r".*(User|Users|Host|Addr|Machine|Loc|Groups|Features|Licenses|Alternate|Reason|Options|Name|Prolog|Epilog|Program)"
@@ -104,8 +82,13 @@ def _key(table: dict[str, keys.Key], pair: Pair) -> keys.Key:
     return table.get(name) or keys.Key(name)
 
 
-def _settings(config: Config, table: dict[str, keys.Key], defaults: dict[str, str]) -> Meaning:
-    found = Meaning({"file": "present" if config.exists else "missing", **defaults})
+def _unless_default(key: keys.Key, text: str, usual: dict[str, str]) -> str:
+    value = normal(key, text)
+    return "" if key.name in usual and value == normal(key, usual[key.name]) else value
+
+
+def _settings(config: Config, table: dict[str, keys.Key], named: dict[str, str], rare: dict[str, str]) -> Meaning:
+    found = Meaning({"file": "present" if config.exists else "missing", **named})
     lists: dict[str, list[str]] = {}
     for line in config.lines:
         if line.key in keys.REPEATED or line.key in keys.OTHER_RECORDS:
@@ -117,7 +100,7 @@ def _settings(config: Config, table: dict[str, keys.Key], defaults: dict[str, st
             for pair in line.pairs:
                 key = _key(table, pair)
                 found.values.pop(key.name, "")
-                found.add(key.name, normal(key, pair.value), pair.where)
+                found.add(key.name, _unless_default(key, pair.value, rare), pair.where)
     _unreadable(found, config)
     return found
 
@@ -134,11 +117,11 @@ def _unreadable(found: Meaning, config: Config) -> None:
 
 
 def of_cgroup(config: Config) -> Meaning:
-    return _settings(config, keys.CGROUP, CGROUP_DEFAULTS)
+    return _settings(config, keys.CGROUP, defaults.CGROUP, defaults.RARE_CGROUP)
 
 
 def of_slurm(config: Config) -> Meaning:
-    found = _settings(config, keys.SLURM, SLURM_DEFAULTS)
+    found = _settings(config, keys.SLURM, defaults.SLURM, defaults.RARE_SLURM)
     nodes = _add_nodes(found, config)
     partitions = {line.pairs[0].value: settings for line, settings in gres.with_defaults(config, "partitionname")}
     found.add("PartitionName", ",".join(sorted(partitions)))
@@ -148,9 +131,9 @@ def of_slurm(config: Config) -> Meaning:
             found.add("DefaultPartition", name, settings["default"].where)
         for pair in (pair for key, pair in settings.items() if key not in ("partitionname", "default")):
             key = _key(keys.PARTITION, pair)
-            value = nodes if (key.name, pair.value.upper()) == ("Nodes", "ALL") else normal(key, pair.value)
-            if value != {**_RECORD_DEFAULTS, "State": "up"}.get(key.name):
-                found.add(f"Partition.{name}.{key.name}", value, pair.where)
+            every = (key.name, pair.value.upper()) == ("Nodes", "ALL")
+            value = nodes if every else _unless_default(key, pair.value, defaults.PARTITION)
+            found.add(f"Partition.{name}.{key.name}", value, pair.where)
     return found
 
 
@@ -169,7 +152,7 @@ def _add_nodes(found: Meaning, config: Config) -> str:
             if key.name in ("NodeAddr", "NodeHostname", "BcastAddr"):
                 pairs = zip(nodes, _nodes(pair.value), strict=False)
                 values += [(key.name, own, [node], pair.where) for node, own in pairs if own != node]
-            elif (value := normal(key, pair.value)) != _RECORD_DEFAULTS.get(key.name):
+            elif value := _unless_default(key, pair.value, defaults.NODE):
                 values.append((key.name, value, nodes, pair.where))
         for name, value, some, place in values:
             holders.setdefault(name, {}).setdefault(value, []).extend(some)

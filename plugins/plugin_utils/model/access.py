@@ -30,6 +30,9 @@ def handed_over(node: Node, settings: Settings) -> bool:
 
 
 def access(cluster: Cluster, settings: Settings, node: Node, lane: Lane | None, tag: str) -> Access:
+    # Slurm may still show it as idle, and a job sent there could never end.
+    if node.refused:
+        return Access("closed", why="the controller refuses the node's credentials")
     borrowed = handed_over(node, settings)
     closed = None if borrowed else _closed(cluster, settings, node)
     if closed:

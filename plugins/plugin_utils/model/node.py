@@ -53,6 +53,11 @@ class Node:
         return "INVALID_REG" in self.states or bool(own)
 
     @property
+    def refused(self) -> str:
+        """What the node was told when the controller would not take its credentials."""
+        return str(self.snapshot.get("slurm", {}).get("refused", ""))
+
+    @property
     def sockets(self) -> int:
         return int(self.record["Sockets"])
 

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 from ...module_utils.accounting.fields import lineage
 from ...module_utils.command import Json
-from ...module_utils.hostlist import fold
+from ...module_utils.hostlist import expand, fold
 from ...module_utils.slurm.gres import Files
 from ..config.configuration import Configuration
 from ..config.held import files_of
@@ -80,6 +80,13 @@ class Run:
     def taken_out(self) -> dict[str, str]:
         """The reason of each node that was drained or down when the jobs had ended."""
         return dict(self.observed.get("taken_out", ()))
+
+    @cached_property
+    def stuck(self) -> dict[str, Json]:
+        """The nodes on which nothing ran, each with a job that could not start there and then did not end."""
+        ran = {task["node"] for job in self.jobs for step in job.steps.values() for task in step["tasks"]}
+        stalled = (job for job in self.observed.get("lingering", ()) if job.get("stalled"))
+        return {node: job for job in stalled for node in expand(job["nodes"]) if node not in ran}
 
     @cached_property
     def covered(self) -> list[Node]:

@@ -66,7 +66,7 @@ def _minor(report: Json) -> Iterator[tuple[str, str]]:
     accepted = [one for one in report["findings"] if one["status"] in ("waived", "known")]
     for one in accepted[:SHOWN_MINOR]:
         yield one["status"], f"{headline(one)}  [{one['check']}]"
-        yield "", one["fix"]
+        yield from (("", line) for line in outline.details({**one, "evidence": []}))
     if accepted[SHOWN_MINOR:]:
         yield "", f"The report has {len(accepted) - SHOWN_MINOR:,} more that are waived or known."
     skips: dict[str, list[Json]] = {}

@@ -1,5 +1,6 @@
 ---
-# As faults.yml, for a PBS lab. The scripts run in PBS_HOME. `provisions` marks what shows only when a node is provisioned.
+# As faults.yml, for a PBS lab. The scripts run in PBS_HOME. `provisions` marks what shows only when a node is provisioned,
+# and `suite` names the one that shows it, where the check has none of its own.
 
 provision-hook-disabled:
   about: the provision hook is disabled
@@ -44,6 +45,30 @@ hook-edited-on-a-mom:
   node: echo '# edited' >>mom_priv/hooks/pbs_cgroups.PY
   caught_by: config.hooks
   says: is not the server's
+
+mom-hook-raises:
+  about: a hook raises an exception on one mom, and has no fail_action
+  of_node: true
+  ctl: |
+    qmgr -c 'create hook site_begin event=execjob_begin'
+    printf 'import pbs\nif pbs.get_local_nodename() == "{{ node }}": raise OSError\n' |
+      qmgr -c 'import hook site_begin application/x-python default -'
+  then: until [ -s mom_priv/hooks/site_begin.PY ]; do sleep 0.1; done
+  suite: gpu
+  caught_by: run.jobs
+  says: the mom refuses to start jobs
+
+mom-hook-outlasts-its-alarm:
+  about: a hook with fail_action=offline_vnodes is too slow on one mom
+  of_node: true
+  ctl: |
+    qmgr -c 'create hook site_begin event=execjob_begin,alarm=3,fail_action=offline_vnodes'
+    printf 'import pbs, time\ntime.sleep(9 * (pbs.get_local_nodename() == "{{ node }}"))\n' |
+      qmgr -c 'import hook site_begin application/x-python default -'
+  then: until [ -s mom_priv/hooks/site_begin.PY ]; do sleep 0.1; done
+  suite: gpu
+  caught_by: node.usable
+  says: offlined by hook 'site_begin'
 
 provision-hook-raises:
   about: the provision hook raises an exception

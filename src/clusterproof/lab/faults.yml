@@ -1,7 +1,7 @@
 ---
 # Each fault has shell scripts, run in /etc/slurm `everywhere`, on one `node` or on `ctl`. It may `restart` Slurm, and
 # `then` run one more on the node. `caught_by` is the check whose headline must name it, `says` a part of that headline,
-# and `status` its status where that is not `fail`. The tests hold it to all three.
+# and `status` its status where that is not `fail`. The tests hold it to all three. CI leaves out what is `slow`.
 
 constrain-devices-off:
   about: ConstrainDevices=no in cgroup.conf
@@ -302,6 +302,30 @@ prolog-fails:
   caught_by: node.usable
   says: Prolog error
   stops_jobs: true # so the two-node cases go untested on the other node too
+
+prolog-hangs:
+  about: a node's prolog never ends
+  everywhere: echo Prolog=/etc/slurm/prolog >>slurm.conf; echo '#!/bin/sh' >prolog; chmod +x prolog
+  node: echo 'while [ -e /etc/slurm/prolog ]; do sleep 1; done' >>prolog
+  restart: true
+  caught_by: node.usable
+  says: its prolog hangs
+  stops_jobs: true
+  slow: true
+
+munge-key-in-use-differs:
+  about: a node's munged runs with another key
+  node: printf x >>/etc/munge/munge.key; /lab/labctl munge
+  caught_by: node.usable
+  says: refuses the node's credentials
+  stops_jobs: true
+
+munged-stopped:
+  about: a node's munged has died
+  node: /lab/labctl stop munged
+  caught_by: node.usable
+  says: refuses the node's credentials
+  stops_jobs: true
 
 filter-drops-gpus:
   about: the submit filter drops each job's GPU request

@@ -31,5 +31,7 @@ def test_node_check(host: Any, clusterproof: Reader, check: str) -> None:
         pytest.fail(problem, pytrace=False)
     if trap := said("warn"):
         warnings.warn(trap, stacklevel=1)
+    elif accepted := said("waived"):
+        pytest.xfail(accepted)
     elif not said("pass", "known"):
         pytest.skip(said("skip") or "it does not apply to this node")

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import asdict
+from datetime import date
 from typing import Any
 
 import pytest
@@ -15,7 +16,7 @@ from ansible_collections.clusterproof.hpc.plugins.plugin_utils.model.cluster imp
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.model.node import Node
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.model.pbs import PbsCluster, cluster_from
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.model.run import Run
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.settings import Settings
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.settings import from_variables
 
 from .state import Gpu, Pbs, PbsNode, Slurm, SlurmNode
 
@@ -88,8 +89,11 @@ class Reader:
         """What a read-only validation of this node alone finds."""
         if host not in self._findings:
             name, answer = self._node(host).name, self._answer(host)
-            settings = asdict(Settings(level="read-only", suites=["config", "gpu", "binding", "sharing"]))
-            header = {"id": "pytest", "started": "", "settings": settings, "inventory": [name], "limited": True}
+            inventory = host.ansible.get_variables() if host.backend.HAS_RUN_ANSIBLE else {}
+            given = {"validate_level": "read-only", "validate_suites": "config,gpu,binding,sharing"}
+            settings = asdict(from_variables({**given, "validate_waivers": inventory.get("validate_waivers", [])}))
+            today = date.today().isoformat()
+            header = {"id": "pytest", "started": today, "settings": settings, "inventory": [name], "limited": True}
             self._findings[host] = judge(
                 Run(header, {name: answer["snapshot"]}, self._views[answer["cluster"]][0], {})
             ).findings
