@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 
 from ansible.errors import AnsibleError
 
+from ..module_utils import handover
 from ..module_utils.command import Json
 from ..plugin_utils import submit_host, validation
 from ..plugin_utils.store import Store
@@ -41,21 +42,24 @@ class ActionModule(Action):
             with within(LONGEST_CALL):
                 return self.ask(self.scheduler, action, arguments, **self.given)
         # A module cannot stream, so it keeps its status in a file, which a second connection reads.
-        path = f"/tmp/clusterproof-progress-{secrets.token_hex(8)}"
+        path = handover.PREFIX + secrets.token_hex(8)
         # A retry by Ansible would run every job again.
         with suppress(KeyError):
             self._connection.set_option("reconnection_retries", 0)
         try:
             # The time limit starts with the first sign of life on that connection.
             with within(0), self.progress(path):
-                return self.ask(self.scheduler, action, {**arguments, "progress": path}, **self.given)
+                answer = self.ask(self.scheduler, action, {**arguments, "progress": path}, **self.given)
         except HostError as error:
             if error.lost:
                 return self.recover(path, error)
             raise
+        with suppress(AnsibleError, HostError), within(PATIENCE):
+            self._low_level_execute_command(f"rm -f {path}.json")
+        return answer
 
     def recover(self, path: str, error: HostError) -> Json:
-        """A run that has lost its connection cleans up, and then holds what it has seen for a short while."""
+        """A run that has lost its connection cleans up, and keeps what it has seen."""
         self.say("The connection was lost. Asking for the results so far.")
         end = time.monotonic() + 50
         while time.monotonic() < end:

@@ -1,18 +1,14 @@
 """One visit to the submit host: make the plan's changes, run its jobs, and undo everything, however it ends."""
 
-import json
 import os
 from contextlib import suppress
 from typing import Any, Callable, Collection, Dict, List, NamedTuple
 
-from . import journal
+from . import handover, journal
 from .client import Commands
 from .command import ClusterError, Json
 from .interrupt import Abandoned, hung_up, supervise, until
 from .runner import Runner
-from .text_file import read
-
-_INTERRUPTED = "the run was interrupted"
 
 Step = Callable[[Any, Json], None]  # takes the scheduler's client and the step
 
@@ -69,38 +65,6 @@ def leftovers(cluster: str) -> List[Json]:
     ]
 
 
-def _hold(answer: Json, path: str) -> None:
-    """Long enough for the controller to connect again, if it only lost the connection."""
-    with suppress(OSError), open(path, "x", opener=lambda at, flags: os.open(at, flags, 0o600)) as file:
-        try:
-            print(json.dumps(answer), file=file, flush=True)
-            until(lambda: not os.path.exists(path), 60)
-        finally:
-            os.unlink(path)
-
-
-def _ours(path: str) -> bool:
-    return os.path.lexists(path) and os.lstat(path).st_uid == os.geteuid()
-
-
-def recover(progress: str) -> Json:
-    """What a session that lost its connection had seen. On a silent network it has yet to be told."""
-    path, stop = f"{progress}.json", f"{progress}.stop"
-    with suppress(OSError):
-        open(stop, "x").close()
-    try:
-        until(lambda: not os.path.exists(progress), 100)
-        if not until(lambda: _ours(path) and (read(path) or "").endswith("\n"), 2):
-            raise ClusterError("the connection was lost, and the results so far with it")
-    finally:
-        with suppress(OSError):
-            os.unlink(stop)
-    answer: Json = json.loads(read(path) or "")
-    os.unlink(path)
-    others = [problem for problem in answer["problems"] if problem["error"] != _INTERRUPTED]
-    return {**answer, "problems": [*others, {"what": "the jobs", "error": "the connection was lost", "nodes": []}]}
-
-
 class Session:
     def __init__(self, client: Commands, kinds: Dict[str, Kind], runner: Runner, plan: Json) -> None:
         self.client, self.kinds, self.runner, self.plan = client, kinds, runner, plan
@@ -117,12 +81,11 @@ class Session:
             finally:
                 os.unlink(self.plan["progress"])
         answer = {**self.runner.found, "problems": self.problems, "left": left, "requests": self.client.requests}
-        if hung_up() or self._called_off:
-            _hold(answer, f"{self.plan['progress']}.json")
+        handover.keep(answer, self.plan["progress"], wait=hung_up() or self._called_off)
         return answer
 
     def _tick(self, progress: int) -> None:
-        if _ours(f"{self.plan['progress']}.stop"):
+        if handover.called_off(self.plan["progress"]):
             self._called_off = True
             self.runner.stop.set()
         if self.runner.stop.is_set() and not self._interrupted:
@@ -146,7 +109,7 @@ class Session:
         except ClusterError as error:
             self.problems.append({"what": "the jobs", "error": str(error), "nodes": []})
         except Abandoned:
-            self.problems.append({"what": "the jobs", "error": _INTERRUPTED, "nodes": []})
+            self.problems.append({"what": "the jobs", "error": handover.INTERRUPTED, "nodes": []})
         finally:
             self.runner.title = ""
             left = undo(self.client, self.kinds, record)

@@ -43,7 +43,7 @@ import json
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import session
+from ..module_utils import handover, session
 from ..module_utils.command import ClusterError, Json
 from ..module_utils.pbs import reboot, view
 from ..module_utils.pbs.changes import KINDS
@@ -59,7 +59,7 @@ ARGUMENTS = {
 
 def act(action: str, user: str, arguments: Json, check_mode: bool) -> Json:
     if action == "recover":
-        return session.recover(**arguments)
+        return handover.recover(**arguments)
     client = Client(user)
     if action == "view":
         return view.collect(client, arguments.get("content", False))

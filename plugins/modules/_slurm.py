@@ -50,7 +50,7 @@ import os
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import journal, session
+from ..module_utils import handover, journal, session
 from ..module_utils.command import ClusterError, Json
 from ..module_utils.pbs import locate as pbs
 from ..module_utils.slurm import changes, fan_out, locate, records, view
@@ -66,7 +66,7 @@ def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: boo
     if action == "alive":
         return changes.alive(**arguments)
     if action == "recover":
-        return session.recover(**arguments)
+        return handover.recover(**arguments)
     client = Client(slurm_bin, user)
     if action == "view":
         return view.collect(client, **arguments)

@@ -126,6 +126,7 @@ def _coverage(runs: Sequence[Run], findings: list[Finding]) -> Json:
     # A host that did not answer may be a GPU node that Slurm has never heard of.
     everyone = untested | {node.name for run in runs for node in run.covered}
     untested |= {node.name for run in runs for node in run.covered if run.access[node.name].way == "closed"}
+    untested |= {node.name for run in runs if run.cut_short for node in run.covered}
     opening = [run for run in runs if "gpu" in run.settings.suites and run.settings.level != "read-only"]
     proved = dict(sorted((node.name, gpus_proved(run, node)) for run in opening for node in run.nodes))
     return {

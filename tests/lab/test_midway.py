@@ -46,7 +46,9 @@ def test_a_daemon_or_the_connection_goes(bench, host, stop, restart):
     bench.sh(stop, host)
     began = time.monotonic()
 
-    assert_kept(finish(process, folder), began)
+    outcome = finish(process, folder)
+    assert_kept(outcome, began)
+    assert outcome.report["coverage"]["untested_nodes"]
     bench.sh(restart, host)
     bench.validate("--level=changes", "--suite=gpu").assert_clean()
     until(lambda: bench.everything() == before and not bench.sh("find /tmp /home -name 'clusterproof-*'"))

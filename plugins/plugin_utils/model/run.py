@@ -81,6 +81,13 @@ class Run:
         """The reason of each node that was drained or down when the jobs had ended."""
         return dict(self.observed.get("taken_out", ()))
 
+    @property
+    def cut_short(self) -> bool:
+        """Something that is no one node's fault kept the jobs from finishing."""
+        if self.settings.level != "read-only" and "planned" not in self.observed:
+            return True
+        return any(problem["what"] == "the jobs" for problem in self.observed.get("problems", ()))
+
     @cached_property
     def stuck(self) -> dict[str, Json]:
         """The nodes on which nothing ran, each with a job that could not start there and then did not end."""
