@@ -6,6 +6,7 @@ from .command import Json
 
 # How a job is submitted, and when the runner is done with it.
 ALLOCATE = "allocate"  # get the resources, read the placement, run the steps
+QUEUE = "queue"  # the same, for a job that the ones before it leave no room for
 BATCH = "batch"  # run the probe as a batch script, to its end
 HELD = "held"  # submit it held, and read what Slurm recorded
 BLOCKED = "blocked"  # it should not start: wait only until Slurm says why

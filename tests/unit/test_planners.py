@@ -32,6 +32,17 @@ def test_load_has_every_size_and_must_both_overlap_and_wait(gpus):
     assert sum(sizes(gpus)[:2]) == gpus < sum(sizes(gpus))
 
 
+def test_only_load_jobs_that_cannot_fit_go_straight_to_the_queue(lab):
+    def ask_at_once():
+        load = [job for job in jobs(planner.plan_suites(lab.run)) if job.suite == "load"]
+        return [job.expect["gpus"] for job in load if job.mode == "allocate"]
+
+    assert ask_at_once() == [6, 6]
+    # Three GPUs do not fill a node of six, so more jobs than the first pair can start.
+    lab.header["settings"]["load_gpus"] = 3
+    assert ask_at_once() == [2, 1, 1]
+
+
 def test_a_large_class_shares_jobs_and_every_node_gets_one(lab):
     block = lab.view["nodes"].split("NodeName=node2")[0]
     lab.view["nodes"] = "".join(block.replace("node1", f"node{number}") for number in range(1, 1001))

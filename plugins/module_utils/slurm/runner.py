@@ -7,7 +7,7 @@ from typing import List, Optional, Set
 
 from ..command import Json, quoted
 from ..hostlist import fold
-from ..job import ANY, BATCH, BLOCKED, EACH, GRANTED, HELD, IDLE, LOST, REJECTED, WAITING, Job
+from ..job import ANY, BATCH, BLOCKED, EACH, GRANTED, HELD, IDLE, LOST, QUEUE, REJECTED, WAITING, Job
 from ..node import bundle, probe
 from ..runner import Runner
 from . import records
@@ -208,7 +208,7 @@ class SlurmRunner(Runner):
             if answer.outcome != WAITING or not NO_REASON_YET.match(answer.reason):
                 return answer
             self.queue.release({answer.id})
-        elif not self.queue.waiting:
+        elif job.mode != QUEUE and not self.queue.waiting:
             # Behind a job of our own, asking at once is always refused.
             answer = self.queue.now(request)
             if answer.outcome != WAITING or (job.mode == BLOCKED and "nodes are busy" in answer.reason):

@@ -1,6 +1,8 @@
 """Jobs for 1, 2, ... N GPUs, all at once, so that they queue and contend for the same devices."""
 
-from ...module_utils.job import ANY
+from itertools import accumulate
+
+from ...module_utils.job import ALLOCATE, ANY, QUEUE
 from ..finding import skipped, untested
 from .plan import Phase, Plan, names, step
 
@@ -39,9 +41,10 @@ def plan(into: Plan) -> None:
     expect = {"can_overlap": gpus > 1 and (shares_nodes or len(pool) > 1)}
     # A pool that a limit keeps from filling would never make a job wait, so then there are more jobs.
     rounds = max(run.settings.load_rounds, len(pool) * each // sum(sizes(gpus)) + 1)
-    for size in sizes(gpus) * rounds:
+    steps, wanted = [step(sleep=HOLD_SECONDS)], sizes(gpus) * rounds
+    for size, so_far in zip(wanted, accumulate(wanted), strict=True):
         flags = [f"--gpus={size}", "--cpus-per-task=1", *into.memory(pool[0], 4)]
-        steps = [step(sleep=HOLD_SECONDS)]
-        into.add(
-            Phase.LOAD, [into.job("load", "load", pool, flags, place=ANY, steps=steps, expect={**expect, "gpus": size})]
-        )
+        # A job that first asks in vain loses its place. That parts a pair, and costs a scheduling pass.
+        mode = QUEUE if so_far > len(pool) * each else ALLOCATE
+        job = into.job("load", "load", pool, flags, mode=mode, place=ANY, steps=steps, expect={**expect, "gpus": size})
+        into.add(Phase.LOAD, [job])
