@@ -3,7 +3,7 @@
 prerun: false
 ansible:
   env:
-    CLUSTERPROOF_LAB: molecule
+    CLUSTERPROOF_LAB: molecule-drift
     LAB_OPTIONS: --nodes 5
     ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/collections
   executor:

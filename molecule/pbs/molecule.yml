@@ -3,7 +3,7 @@
 prerun: false
 ansible:
   env:
-    CLUSTERPROOF_LAB: molecule
+    CLUSTERPROOF_LAB: molecule-pbs
     LAB_OPTIONS: --pbs ${CLUSTERPROOF_PBS_IMAGE}
     ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/collections
   executor:
