@@ -304,6 +304,13 @@ def test_server(host, pbs):
     assert "3 passed, 1 skipped" in pbs.pytest(tests, "ctl", "node1").text
 
 
+def test_the_ready_made_tests_pass_on_a_mom_and_say_what_they_cannot_read(pbs):
+    outcome = pbs.pytest("from clusterproof.testing.node_checks import test_node_check", "node1", options=["-rs"])
+
+    assert outcome.code == 0, outcome.text
+    assert "only root on the PBS server's host can read hooks" in outcome.text
+
+
 def test_the_documented_examples_work(pbs):
     names = ("pbs_resource", "pbs_queue", "pbs_node", "pbs_server", "pbs_hook", "pbs_info")
     modules = (

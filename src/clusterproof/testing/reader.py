@@ -1,7 +1,7 @@
 """One command for each host gives its snapshot. The first also gives the scheduler's view, which all hosts share."""
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 from typing import Any
 
@@ -94,9 +94,12 @@ class Reader:
             settings = asdict(from_variables({**given, "validate_waivers": inventory.get("validate_waivers", [])}))
             today = date.today().isoformat()
             header = {"id": "pytest", "started": today, "settings": settings, "inventory": [name], "limited": True}
-            self._findings[host] = judge(
-                Run(header, {name: answer["snapshot"]}, self._views[answer["cluster"]][0], {})
-            ).findings
+            view = self._views[answer["cluster"]][0]
+            found = judge(Run(header, {name: answer["snapshot"]}, view, {})).findings
+            # No mom can ask for the server's hooks, so that is not the node's fault.
+            self._findings[host] = [
+                replace(one, status="skip", fix="") if one.summary == view.get("denied") else one for one in found
+            ]
         return self._findings[host]
 
 
