@@ -3,6 +3,7 @@
 import ast
 import importlib
 import json
+import shutil
 import subprocess
 import sys
 
@@ -72,6 +73,29 @@ def test_the_probe_runs_from_its_script_alone():
     (task,) = probe.decode(f"a site's banner\n{done.stdout}")
     assert task["affinity"]
     assert task["snapshot"]["hardware"]["running_cpus"]
+
+
+PACK_SIDE_BY_SIDE = """
+import linecache, sys
+from concurrent.futures import ThreadPoolExecutor
+sys.path.insert(0, "module.zip")
+sys.setswitchinterval(1e-5)
+from module_utils.node import bundle
+for _ in range(200):
+    linecache.clearcache()
+    bundle._sources.cache_clear()
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(bundle.script, [{}] * 4))) == 1
+"""
+
+
+def test_jobs_that_start_together_can_all_pack_the_probe_from_a_zip_file(tmp_path):
+    """Ansible ships a module as one."""
+    shutil.make_archive(tmp_path / "module", "zip", PLUGINS, "module_utils")
+
+    done = subprocess.run([sys.executable, "-c", PACK_SIDE_BY_SIDE], cwd=tmp_path, capture_output=True, check=False)
+
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 @pytest.mark.parametrize("role", ["validate", "configure", "drift"])

@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 import sys
+import threading
 import zlib
 from functools import lru_cache
 from importlib.util import resolve_name
@@ -42,6 +43,7 @@ echo "this node has no Python 3.6 or later" >&2
 exit 127
 """
 _ROOT = probe.__name__.rpartition(".node.")[0]
+_PACKING = threading.Lock()  # inspect.getsource fails when two threads ask it for a zipped module at once
 
 
 def _needed(module: ModuleType, found: Dict[str, str]) -> Dict[str, str]:
@@ -64,4 +66,6 @@ def _sources(entry: ModuleType) -> str:
 def script(options: Json, entry: ModuleType = probe) -> str:
     """A script that calls the `main` of `entry` with the options."""
     name = entry.__name__.replace(_ROOT, "bundle")
-    return _SCRIPT.format(sources=_sources(entry), entry=name, options=json.dumps(options))
+    with _PACKING:
+        sources = _sources(entry)
+    return _SCRIPT.format(sources=sources, entry=name, options=json.dumps(options))
