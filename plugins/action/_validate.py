@@ -55,7 +55,7 @@ class ActionModule(Action):
                 return self.recover(path, error)
             raise
         with suppress(AnsibleError, HostError), within(PATIENCE):
-            self._low_level_execute_command(f"rm -f {path}.json")
+            self._low_level_execute_command(f"rm -f {handover.answer_path(path)}")
         return answer
 
     def recover(self, path: str, error: HostError) -> Json:

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from .command import ClusterError, Json
 from .interrupt import until
+from .job import cut_short
 from .text_file import read
 
 PREFIX = "/tmp/clusterproof-progress-"
@@ -19,17 +20,21 @@ def _ours(path: str) -> bool:
     return os.path.lexists(path) and os.lstat(path).st_uid == os.geteuid()
 
 
+def answer_path(progress: str) -> str:
+    return f"{progress}.json"
+
+
 def called_off(progress: str) -> bool:
     return _ours(f"{progress}.stop")
 
 
 def keep(answer: Json, progress: str, wait: bool) -> None:
     """The controller removes the file. One that is known to have gone is waited for, in case it connects again."""
-    for old in glob.glob(f"{PREFIX}*.json"):
+    for old in glob.glob(answer_path(f"{PREFIX}*")):
         with suppress(OSError):
             if _ours(old) and time.time() - os.lstat(old).st_mtime > UNCLAIMED_AFTER:
                 os.unlink(old)
-    path = f"{progress}.json"
+    path = answer_path(progress)
     with suppress(OSError), open(path, "x", opener=lambda at, flags: os.open(at, flags, 0o600)) as file:
         try:
             print(json.dumps(answer), file=file, flush=True)
@@ -41,7 +46,7 @@ def keep(answer: Json, progress: str, wait: bool) -> None:
 
 def recover(progress: str) -> Json:
     """What a session that lost its connection had seen. On a silent network it has yet to be told."""
-    path, stop = f"{progress}.json", f"{progress}.stop"
+    path, stop = answer_path(progress), f"{progress}.stop"
     with suppress(OSError):
         open(stop, "x").close()
     try:
@@ -54,4 +59,4 @@ def recover(progress: str) -> Json:
     answer: Json = json.loads(read(path) or "")
     os.unlink(path)
     others = [problem for problem in answer["problems"] if problem["error"] != INTERRUPTED]
-    return {**answer, "problems": [*others, {"what": "the jobs", "error": "the connection was lost", "nodes": []}]}
+    return {**answer, "problems": [*others, cut_short("the connection was lost")]}

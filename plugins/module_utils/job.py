@@ -22,6 +22,12 @@ WAITING = "waiting"  # it was pending when the runner let go of it; `reason` is 
 REJECTED = "rejected"
 LOST = "lost"  # it could not be submitted safely, or was taken away
 
+ALL_JOBS = "the jobs"  # what a problem is about when it ended them all; stored runs hold this text
+
+
+def cut_short(error: str) -> Json:
+    return {"what": ALL_JOBS, "error": error, "nodes": []}
+
 
 class Job(NamedTuple):
     suite: str

@@ -8,6 +8,7 @@ from . import handover, journal
 from .client import Commands
 from .command import ClusterError, Json
 from .interrupt import Abandoned, hung_up, supervise, until
+from .job import cut_short
 from .runner import Runner
 
 Step = Callable[[Any, Json], None]  # takes the scheduler's client and the step
@@ -107,9 +108,9 @@ class Session:
                 self.runner.run(batch)
             self.look_again()
         except ClusterError as error:
-            self.problems.append({"what": "the jobs", "error": str(error), "nodes": []})
+            self.problems.append(cut_short(str(error)))
         except Abandoned:
-            self.problems.append({"what": "the jobs", "error": handover.INTERRUPTED, "nodes": []})
+            self.problems.append(cut_short(handover.INTERRUPTED))
         finally:
             self.runner.title = ""
             left = undo(self.client, self.kinds, record)

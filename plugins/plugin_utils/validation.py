@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from ..module_utils.command import ClusterError, Json
+from ..module_utils.job import cut_short
 from . import planner, submit_host
 from .checks.gpu_jobs import gpus_proved
 from .judge import judge
@@ -79,7 +80,7 @@ def _carry_out(store: Store, plan: Plan, call: Call) -> None:
     try:
         seen |= call("run", request) if plan.size else {}
     except ClusterError as error:
-        seen["problems"] = [{"what": "the jobs", "error": str(error), "nodes": []}]
+        seen["problems"] = [cut_short(str(error))]
     earlier = store.read("observations")
     store.write(
         "observations", earlier | {key: earlier[key] + new if key in earlier else new for key, new in seen.items()}

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from ...module_utils.accounting.fields import lineage
 from ...module_utils.command import Json
 from ...module_utils.hostlist import expand, fold
+from ...module_utils.job import ALL_JOBS
 from ...module_utils.slurm.gres import Files
 from ..config.configuration import Configuration
 from ..config.held import files_of
@@ -86,7 +87,7 @@ class Run:
         """Something that is no one node's fault kept the jobs from finishing."""
         if self.settings.level != "read-only" and "planned" not in self.observed:
             return True
-        return any(problem["what"] == "the jobs" for problem in self.observed.get("problems", ()))
+        return any(problem["what"] == ALL_JOBS for problem in self.observed.get("problems", ()))
 
     @cached_property
     def stuck(self) -> dict[str, Json]:
