@@ -158,4 +158,6 @@ class Action(ActionBase):
         # ssh exits with 255 when the connection ends in the middle of a module.
         if result.get("rc") == 255:
             raise HostError("the connection to the host was lost", said, lost=True)
-        raise HostError(str(result.get("msg", "the module failed")).splitlines()[0], said)
+        # From ansible-core 2.19, a module that raises has its message in the exception alone.
+        raised = getattr(getattr(result.get("exception"), "event", None), "msg", "no reason given")
+        raise HostError(str(result.get("msg") or f"the module failed: {raised}").splitlines()[0], said)

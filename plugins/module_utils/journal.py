@@ -75,7 +75,10 @@ def of_dead_runs(cluster: str) -> Iterator[Journal]:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 continue
-            journal = Journal(path, file)
+            try:
+                journal = Journal(path, file)
+            except ValueError:
+                raise ClusterError(f"{path} is damaged; undo the steps that it lists by hand, then remove it") from None
             if journal.header["format"] > FORMAT:
                 raise ClusterError(f"{path} was written by a newer clusterproof; clean up with that one.")
             if os.path.exists(path) and journal.header.get("cluster") == cluster:

@@ -1,6 +1,7 @@
 """One visit to the submit host: make the plan's changes, run its jobs, and undo everything, however it ends."""
 
 import os
+import traceback
 from contextlib import suppress
 from typing import Any, Callable, Collection, Dict, List, NamedTuple
 
@@ -66,6 +67,11 @@ def leftovers(cluster: str) -> List[Json]:
     ]
 
 
+def _unexpected(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"unexpected {type(error).__name__} at {os.path.basename(place.filename)}:{place.lineno}: {error}"
+
+
 class Session:
     def __init__(self, client: Commands, kinds: Dict[str, Kind], runner: Runner, plan: Json) -> None:
         self.client, self.kinds, self.runner, self.plan = client, kinds, runner, plan
@@ -111,6 +117,9 @@ class Session:
             self.problems.append(cut_short(str(error)))
         except Abandoned:
             self.problems.append(cut_short(handover.INTERRUPTED))
+        except Exception as error:
+            # Whatever went wrong, the jobs that did run still have their say.
+            self.problems.append(cut_short(_unexpected(error)))
         finally:
             self.runner.title = ""
             left = undo(self.client, self.kinds, record)

@@ -1,5 +1,8 @@
 """What stands in a run's way gets one clear sentence, and never a pass."""
 
+import re
+import shlex
+
 from tests.harness import QUICK, python
 
 
@@ -42,6 +45,21 @@ def test_no_slurm_on_the_hosts(bench):
     assert [one["summary"] for one in outcome.report["findings"]] == [
         "neither Slurm nor PBS was found on any host that could be reached"
     ]
+
+
+def test_a_failure_that_nobody_foresaw_is_named_and_loses_no_result(bench):
+    bench.up()
+    # Once jobs run, scontrol leaves out a field that suite `binding` is the first to ask for.
+    spoil = "[ -e /tmp/clusterproof-progress-* ] && echo s/CPUAlloc//"
+    wrapper = f'#!/bin/sh\n/usr/bin/scontrol.real "$@" | sed "$({spoil})"'
+    bench.sh(f"cd /usr/bin; cp scontrol scontrol.real; echo {shlex.quote(wrapper)} >scontrol")
+
+    outcome = bench.validate("--suite=gpu,binding")
+
+    assert outcome.code == 3
+    assert re.search(r"unexpected KeyError at runner.py:\d+: 'CPUAlloc'", outcome.text), outcome.text
+    assert outcome.findings("pass", check="gpu.isolation")[0]["nodes"] == ["node1", "node2"]
+    assert bench.sh("squeue -h") == ""
 
 
 def test_bad_usage(bench):
