@@ -4,15 +4,19 @@ import os
 
 import pytest
 
-from tests.harness import QUICK, VERSIONS
-from tests.trial import FAULTS, FOR_CI, Trial, assert_caught
+from tests.harness import QUICK, THOROUGH, VERSIONS, sampled
+from tests.trial import ALWAYS, EVERY_VERSION, FAULTS, Trial, assert_caught
 
-EVERY_VERSION = ("constrain-devices-off", "cores-swapped", "device-removed", "surplus-gpus")
+EXTRA = pytest.mark.skipif(not THOROUGH, reason="another fault tries the same check; set CLUSTERPROOF_THOROUGH=1")
 
 
 @pytest.mark.parametrize(
     ("name", "slurm"),
-    [(name, slurm) for name in FOR_CI for slurm in (VERSIONS if name in EVERY_VERSION else ["24.11"])],
+    [
+        pytest.param(name, slurm, marks=() if name in ALWAYS else EXTRA)
+        for name in FAULTS
+        for slurm in (VERSIONS if name in EVERY_VERSION else ["24.11"])
+    ],
 )
 def test_fault_is_caught(bench, name, slurm):
     """Scenario `faults` runs every suite on each. Here most get only the one that should catch them."""
@@ -44,7 +48,7 @@ def test_a_leak_also_fails_under_load_and_the_lab_can_be_repaired(bench):
 
 
 @pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="pinning tasks takes two real CPUs")
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("26.05"))
 def test_swapped_cores_show_in_a_tasks_own_affinity(bench, slurm):
     healthy = bench.up(slurm=slurm, cores=1, threads=1).validate(QUICK)
     healthy.assert_clean()

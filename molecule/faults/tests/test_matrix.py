@@ -5,10 +5,11 @@ import os
 import pytest
 
 from tests.harness import ROOT, Bench
-from tests.trial import FAULTS, FOR_CI, Trial
+from tests.trial import ALWAYS, BRIEF, FAULTS, Trial
 
 WANTED = int(os.environ.get("FAULTS") or 0)
-CHOSEN = [FOR_CI[position * len(FOR_CI) // WANTED] for position in range(WANTED)] or list(FAULTS)
+OTHERS = [name for name in BRIEF if name not in ALWAYS]
+CHOSEN = [OTHERS[position * len(OTHERS) // WANTED] for position in range(WANTED)] or list(FAULTS)
 PAGE = ROOT / "docs/faults.md"
 START, END = "<!-- `make faults` writes from here -->", "<!-- to here -->"
 
