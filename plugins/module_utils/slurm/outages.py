@@ -14,6 +14,7 @@ class Outages:
         self.client = client
         self._reasons: Dict[str, str] = {}
         self._silent_since: Dict[str, float] = {}
+        self._dead: Set[str] = set()
         self._asked = 0.0
 
     def _sinfo(self, selection: str, columns: str) -> List[str]:
@@ -30,18 +31,17 @@ class Outages:
             self._asked = now
             self._reasons = dict(line.partition("|")[::2] for line in self._sinfo("--list-reasons", "%N|%E"))
             self._silent_since = {node: self._silent_since.get(node, now) for node in self._sinfo("--dead", "%N")}
+            # Only from a fresh answer: other jobs read this while sinfo is running.
+            self._dead = {node for node, since in self._silent_since.items() if now - since >= SILENT}
         return self._reasons
-
-    def _dead(self) -> Set[str]:
-        return {node for node, since in self._silent_since.items() if self._asked - since >= SILENT}
 
     def any_dead(self, nodes: Iterable[str], ask: bool = True) -> bool:
         if ask:
             self.refresh()
-        return not self._dead().isdisjoint(nodes)
+        return not self._dead.isdisjoint(nodes)
 
     def any_out(self, nodes: List[str], ask: bool) -> bool:
         """Dead, drained or down. Unless told to `ask`, it does so only to see whether an outage has ended."""
-        if ask or not self._dead().union(self._reasons).isdisjoint(nodes):
+        if ask or not self._dead.union(self._reasons).isdisjoint(nodes):
             self.refresh()
-        return not self._dead().union(self._reasons).isdisjoint(nodes)
+        return not self._dead.union(self._reasons).isdisjoint(nodes)
