@@ -20,11 +20,6 @@ PATIENCE_BEFORE_SPLIT = 40
 EPILOG_SECONDS = 120
 
 
-def side_by_side(work: Callable[[T], None], items: Sequence[T], most: int) -> None:
-    with ThreadPoolExecutor(most) as pool:
-        list(pool.map(work, items))
-
-
 class Runner:
     def __init__(self, deadline: int, stop: threading.Event, waiting: Dict[str, str]) -> None:
         self.deadline = deadline
@@ -36,6 +31,7 @@ class Runner:
         self.missed: Set[str] = set()  # nodes that were waited for in vain are not waited for again
         self.give_up_at = 0.0
         self._renewed = True
+        self._errors: List[Exception] = []
 
     def attempt(self, job: Job, held: Set[str]) -> Json:
         """Run one job, and return what was seen. A job that is to be held goes into `held`."""
@@ -64,7 +60,7 @@ class Runner:
         self.title, self.done, self.total = batch["title"], 0, sum(map(len, sequences))
         # As long as jobs keep starting, the batch goes on. Busy nodes share one deadline, or that could last for days.
         self.give_up_at, self._renewed = time.monotonic() + self.deadline, not batch["busy"]
-        side_by_side(self._run_sequence, sequences, MAX_QUEUED)
+        self._side_by_side(self._run_sequence, sequences, MAX_QUEUED)
         self.found["lingering"] += [{"batch": self.title, **job} for job in self.outlasting(EPILOG_SECONDS)]
 
     def started(self) -> None:
@@ -81,6 +77,24 @@ class Runner:
             self.missed.update(nodes)
         return self.out_of_time([])
 
+    def _side_by_side(self, work: Callable[[T], None], items: Sequence[T], most: int) -> None:
+        """The first error stops the other threads, or each in turn would wait for a scheduler that has gone."""
+
+        def guarded(item: T) -> None:
+            try:
+                work(item)
+            except Exception as error:
+                self._errors.append(error)
+                self.stop.set()
+                raise
+
+        try:
+            with ThreadPoolExecutor(most) as pool:
+                list(pool.map(guarded, items))
+        finally:
+            if self._errors:
+                raise self._errors[0]
+
     def _run_sequence(self, sequence: List[Job]) -> None:
         held: Set[str] = set()
         for job in sequence:
@@ -96,7 +110,7 @@ class Runner:
             seen["nodes"] = [node for node in job.nodes if node not in again]
             size = (len(again) + 1) // 2 if self.too_big(seen) else 1
             parts = [job._replace(nodes=again[at : at + size]) for at in range(0, len(again), size)]
-            side_by_side(lambda part: self._run_job(part, held), parts, 16)
+            self._side_by_side(lambda part: self._run_job(part, held), parts, 16)
         if seen["nodes"]:
             self.found["jobs"].append(seen)
 

@@ -54,6 +54,19 @@ def test_a_daemon_or_the_connection_goes(bench, host, stop, restart):
     until(lambda: bench.everything() == before and not bench.sh("find /tmp /home -name 'clusterproof-*'"))
 
 
+def test_the_controller_goes_while_many_jobs_wait(bench):
+    process, folder = bench.up().start("--suite=gpu,load")
+    until(lambda: len(bench.sh("squeue -h -t PENDING -o %i").split()) > 10, 120)
+
+    bench.sh("/lab/labctl stop slurmctld")
+    began = time.monotonic()
+
+    outcome = finish(process, folder)
+    assert_kept(outcome, began)
+    assert any("Unable to contact slurm controller" in one["summary"] for one in outcome.findings("error"))
+    assert "interrupted" not in outcome.text
+
+
 def test_the_disk_for_the_results_fills_up(bench):
     before = bench.up().everything()
     subprocess.run(as_root("mount", "-t", "tmpfs", "-o", "size=8m,mode=777", "small", str(bench.folder)), check=True)

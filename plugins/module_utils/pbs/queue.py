@@ -2,7 +2,8 @@
 
 import threading
 import time
-from typing import Dict, List, Set, Tuple
+from contextlib import contextmanager
+from typing import Dict, Iterator, List, Set, Tuple
 
 from ..command import Json, quoted
 from ..interrupt import Abandoned
@@ -25,6 +26,13 @@ class Queue:
         if self.stop.wait(seconds):
             raise Abandoned
 
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """The run may have been stopped while this thread waited."""
+        with self._lock:
+            self.pause(0)
+            yield
+
     def submit(self, options: List[str], minutes: int, script: str) -> Json:
         """preempt_targets=NONE keeps a job from preempting, whatever its queue."""
         request = [*options, "-l", f"walltime={minutes}:00", "-l", "preempt_targets=NONE"]
@@ -43,8 +51,7 @@ class Queue:
             "-e",
             "localhost:/dev/null",
         ]
-        self.pause(0)
-        with self._lock:
+        with self._turn():
             # -f: otherwise qsub leaves a process behind to serve the next call.
             done = self.client.submit("qsub", "-f", *self.options, *own, *request, stdin=script)
             job = done.out.strip() if done.rc == 0 else ""
@@ -53,14 +60,14 @@ class Queue:
 
     def look(self, job: str, newer_than: float) -> Dict[str, str]:
         """Nothing for a job that has gone. One qstat serves every thread that asks."""
-        with self._lock:
+        with self._turn():
             if self._polled[0] < newer_than:
                 self._polled = (time.monotonic(), self.client.jobs(sorted(self.ours)))
             return {key: value for key, value in self._polled[1].get(job, {}).items() if key in KEPT}
 
     def taken_out(self, age: float) -> Dict[str, str]:
         """The comment, or else the state, of each vnode that is offline or down, as of at most `age` seconds ago."""
-        with self._lock:
+        with self._turn():
             if time.monotonic() - self._out[0] > age:
                 rows = (line.split(None, 2) for line in self.client.run("pbsnodes", "-l").checked().splitlines())
                 self._out = (time.monotonic(), {row[0]: row[-1].strip() for row in rows if row})

@@ -58,6 +58,7 @@ class Queue:
     def jobs(self, newer_than: float) -> Dict[str, List[str]]:
         """The state and reason of each of our unfinished jobs. One squeue serves every thread that asks."""
         with self._polling:
+            self.pause(0)
             if self._polled[0] < newer_than:
                 asked = time.monotonic()
                 listing = self.client.submit("squeue", "--all", "-h", "--me", f"--name={self.tag}", "-o", "%i|%T|%r")
@@ -123,7 +124,6 @@ class Queue:
                 interval = min(0.01 + (time.monotonic() - begun) / 4, 5)
                 if ended(interval):
                     return reason
-                self.pause(0)
                 state, now = self.jobs(max(begun, time.monotonic() - interval)).get(job, ["", ""])
                 if state == "PENDING":
                     # Between scheduling passes Slurm can fall back to a reason that says less.

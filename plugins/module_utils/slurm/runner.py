@@ -17,6 +17,7 @@ from .queue import NO_REASON_YET, Answer, Queue, message
 # Waiting does not help with these: the job is too big for a limit, or is not allowed at all.
 HOPELESS = re.compile(r"Per(Job|Node)|MaxNodes|MinGRES|QOSMin|^Partition|Invalid|NotAllowed|BadConstraints|JobHeld")
 _GONE = "a node went out of service during the run"
+_NO_CONTROLLER = re.compile(r"Unable to contact slurm controller|Socket timed out")
 _TOO_MANY_JOBS = re.compile(r"(Max|Grp)Submit")
 # Of a job's record, what the judges read. The rest can hold paths and a site's comments.
 _KEPT_LINES = re.compile(
@@ -117,6 +118,8 @@ class SlurmRunner(Runner):
         seen.update(answer._asdict(), started=time.monotonic())
         if answer.outcome == GRANTED:
             self.started()
+        elif _NO_CONTROLLER.search(answer.reason):
+            self.queue.jobs(time.monotonic())  # raises if it is still gone, rather than try each node in turn
         if answer.id:
             seen["record"] = self._record(answer.id)
         if answer.outcome == GRANTED and job.lane["verify"] and seen["record"]:
