@@ -21,7 +21,8 @@ class ActionModule(Action):
             runs += self.ask("_pbs", "clean", {})["runs"] if answer["known"] and answer["has_pbs"] else []
         except HostError as error:
             raise ClusterError(f"{host} was not checked for leftovers: {error}. {error.detail}") from error
-        for run in runs:
+        # Those that were undone are told of first.
+        for run in sorted(runs, key=lambda run: bool(run["problems"])):
             done = "Would undo" if self._task.check_mode else "Undid"
             if run["problems"]:
                 raise ClusterError(f"Could not clean up after {run['run']} on {host}: {'; '.join(run['problems'])}.")

@@ -22,17 +22,31 @@ def paths() -> List[str]:
     return sorted(glob.glob(os.path.join(glob.escape(folder()), "*.jsonl")))
 
 
+def run_of(path: str) -> str:
+    return os.path.basename(path).partition(".")[0]
+
+
 class Journal:
     """One JSON object a line, only ever appended to. The first line names the format and the cluster."""
 
     def __init__(self, path: str, file: IO[str]) -> None:
         self.path = path
         self._file = file
-        file.seek(0)
-        # A line cut short by a crash describes a step that was never started.
-        lines = [json.loads(line) for line in file if line.endswith("\n")]
-        self.header: Json = lines[0] if lines else {"format": FORMAT}
-        self.steps: List[Json] = lines[1:]
+        self.run = run_of(path)
+        self.cluster = ""
+        self.steps: List[Json] = []
+        self.problem = ""  # why its steps cannot be read
+
+    def read(self) -> None:
+        try:
+            # A line cut short by a crash describes a step that was never started.
+            header, *steps = (json.loads(line) for line in self._file if line.endswith("\n"))
+            if header["format"] > FORMAT:
+                self.problem = f"{self.path} was written by a newer clusterproof; clean up with that one"
+            else:
+                self.cluster, self.steps = header["cluster"], steps
+        except (ValueError, LookupError, TypeError):
+            self.problem = f"{self.path} is damaged; undo the steps that it lists by hand, then remove it"
 
     @classmethod
     def create(cls, run: str, cluster: str) -> "Journal":
@@ -64,7 +78,7 @@ class Journal:
 
 
 def of_dead_runs(cluster: str) -> Iterator[Journal]:
-    """Each journal stays locked until the next is asked for."""
+    """Each journal stays locked until the next is asked for. One that cannot be read might be of any cluster."""
     for path in paths():
         try:
             file = open(path, "r+", encoding="utf-8")  # noqa: SIM115
@@ -75,11 +89,7 @@ def of_dead_runs(cluster: str) -> Iterator[Journal]:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 continue
-            try:
-                journal = Journal(path, file)
-            except ValueError:
-                raise ClusterError(f"{path} is damaged; undo the steps that it lists by hand, then remove it") from None
-            if journal.header["format"] > FORMAT:
-                raise ClusterError(f"{path} was written by a newer clusterproof; clean up with that one.")
-            if os.path.exists(path) and journal.header.get("cluster") == cluster:
+            journal = Journal(path, file)
+            journal.read()
+            if os.path.exists(path) and (journal.problem or journal.cluster == cluster):
                 yield journal

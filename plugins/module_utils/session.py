@@ -37,7 +37,7 @@ def cancel(unfinished: Callable[[], Collection[str]], end: Callable[[List[str]],
 
 def undo(client: Commands, kinds: Dict[str, Kind], record: journal.Journal) -> List[str]:
     """Undo every step, last first. The journal is kept if any of them fails."""
-    problems = []
+    problems = [record.problem] if record.problem else []
     for step in reversed(record.steps):
         try:
             kinds[step["kind"]].undo(client, step)
@@ -48,23 +48,20 @@ def undo(client: Commands, kinds: Dict[str, Kind], record: journal.Journal) -> L
     return problems
 
 
+def _left_by(dead: journal.Journal) -> Json:
+    return {"run": dead.run, "steps": [dead.problem] if dead.problem else [step["what"] for step in dead.steps]}
+
+
 def clean_up(client: Commands, kinds: Dict[str, Kind], cluster: str, check_mode: bool) -> List[Json]:
     """Undo what dead runs left."""
     return [
-        {
-            "run": dead.header["run"],
-            "steps": [step["what"] for step in dead.steps],
-            "problems": [] if check_mode else undo(client, kinds, dead),
-        }
+        {**_left_by(dead), "problems": [] if check_mode and not dead.problem else undo(client, kinds, dead)}
         for dead in journal.of_dead_runs(cluster)
     ]
 
 
 def leftovers(cluster: str) -> List[Json]:
-    return [
-        {"run": dead.header["run"], "steps": [step["what"] for step in dead.steps]}
-        for dead in journal.of_dead_runs(cluster)
-    ]
+    return [_left_by(dead) for dead in journal.of_dead_runs(cluster)]
 
 
 def _unexpected(error: Exception) -> str:

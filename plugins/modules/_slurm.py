@@ -46,7 +46,6 @@ answer:
 """
 
 import json
-import os
 
 from ansible.module_utils.basic import AnsibleModule
 
@@ -60,7 +59,7 @@ from ..module_utils.slurm.session import SlurmSession
 
 def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: bool) -> Json:
     if action == "survey":
-        known = [os.path.basename(path).partition(".")[0] for path in journal.paths()]
+        known = [journal.run_of(path) for path in journal.paths()]
         slurm = bool(locate.bin_folder(slurm_bin, locate.daemons()))
         return {"known": known, "has_slurm": slurm, "has_pbs": "PBS_EXEC" in pbs.settings()}
     if action == "alive":

@@ -48,7 +48,8 @@ def look(store: Store, host: str, call: Call, say: Callable[[str], None]) -> Non
     changes = store.read("run")["settings"]["level"] == "changes"
     if submit_host.look(store, host, call, queue=changes) and changes and store.read("cluster")["leftovers"]:
         for dead in call("clean", {})["runs"]:
-            say(f"Cleaned up after the killed run {dead['run']}: {'; '.join(dead['problems'] or dead['steps'])}.")
+            done = "Could not clean" if dead["problems"] else "Cleaned"
+            say(f"{done} up after the killed run {dead['run']}: {'; '.join(dead['problems'] or dead['steps'])}.")
         store.write("cluster", {**call("view", {"queue": True}), "host": host})
 
 

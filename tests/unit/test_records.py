@@ -1,21 +1,36 @@
 """What a run keeps on the submit host."""
 
 import os
+import re
 import time
 
 import pytest
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils import handover, journal
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils import handover, journal, session
 
 
-def test_a_damaged_journal_is_named_and_kept(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        (b"junk\n", "damaged"),
+        (b"", "damaged"),
+        (b"\xff\n", "damaged"),
+        (b"1\n", "damaged"),
+        (b'{"format": 2}\n', "newer"),
+    ],
+)
+def test_a_journal_that_cannot_be_read_is_named_and_kept_and_hides_no_other(tmp_path, monkeypatch, content, problem):
     monkeypatch.setattr(journal, "folder", lambda: str(tmp_path))
-    (tmp_path / "run.1.jsonl").write_text("junk\n")
+    (tmp_path / "a.1.jsonl").write_bytes(content)
+    journal.Journal.create("b", "lab").record({"kind": "jobs", "what": "jobs named b"})
+    undone = []
+    kinds = {"jobs": session.Kind(None, lambda _, step: undone.append(step["what"]))}
 
-    with pytest.raises(ClusterError, match=r"run\.1\.jsonl is damaged"):
-        list(journal.of_dead_runs("lab"))
-    assert (tmp_path / "run.1.jsonl").exists()
+    unread, whole = session.clean_up(None, kinds, "lab", check_mode=False)
+
+    assert re.search(rf"a\.1\.jsonl .*{problem}", unread["problems"][0])
+    assert (whole["problems"], undone) == ([], ["jobs named b"])
+    assert session.leftovers("lab") == [{"run": "a", "steps": unread["problems"]}]
 
 
 def test_only_an_answer_that_nobody_claimed_for_an_hour_is_removed(tmp_path, monkeypatch):
