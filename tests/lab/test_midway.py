@@ -63,8 +63,9 @@ def test_the_controller_goes_while_many_jobs_wait(bench):
 
     outcome = finish(process, folder)
     assert_kept(outcome, began)
-    assert any("Unable to contact slurm controller" in one["summary"] for one in outcome.findings("error"))
+    assert "slurm_load_jobs error" in str(outcome.findings("error", check="run.jobs")), outcome.text
     assert "interrupted" not in outcome.text
+    assert not outcome.findings("error", check="load.contention")
 
 
 def test_the_disk_for_the_results_fills_up(bench):

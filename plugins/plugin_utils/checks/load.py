@@ -94,7 +94,7 @@ def contention(run: Run) -> Iterator[Finding]:
         yield passed("jobs overlapped and queued", {node for job in jobs for node in job.nodes}, evidence)
     elif waited and not jobs[0].expect["can_overlap"]:
         yield skipped("jobs queued, but there is room for only one at a time", jobs[0].nodes)
-    else:
+    elif not run.cut_short:  # the jobs that waited are then missing, and `run.jobs` says why
         summary = f"no job {'waited in the queue' if overlaps else 'ran beside another'}, so the load proved little"
         yield untested(summary, evidence=evidence, fix="Run again, or raise validate_load_rounds.")
 
