@@ -55,7 +55,8 @@ def test_a_daemon_or_the_connection_goes(bench, host, stop, restart):
 
 
 def test_the_controller_goes_while_many_jobs_wait(bench):
-    process, folder = bench.up().start("--suite=gpu,load")
+    # One round has twelve jobs, and two of them start at once.
+    process, folder = bench.up().start("--suite=gpu,load", load_rounds=2)
     until(lambda: len(bench.sh("squeue -h -t PENDING -o %i").split()) > 10, 120)
 
     bench.sh("/lab/labctl stop slurmctld")
