@@ -11,18 +11,21 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 
 from ..module_utils import command
 from ..module_utils.command import ClusterError, Json
+from ..module_utils.masking import mask
 from ..plugin_utils.convert import UsageError
 from ..plugin_utils.report.outline import plain
 from ..plugin_utils.store import Store
 
 _OLD_PYTHON = re.compile(r"SyntaxError|requires (a minimum of )?Python|No module named '?typing")
 PATIENCE = 120  # seconds
+_PATHS = ("out", "textfile", "runs")  # the settings that say where results go
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -38,8 +41,12 @@ class HostError(ClusterError):
     def __init__(self, message: str, detail: str = "", fix: str = "", lost: bool = False) -> None:
         super().__init__(message)
         self.lost = lost  # the connection, rather than the module
-        self.detail = " ".join(detail.split())[-300:]
+        self.detail = " ".join(mask(detail).split())[-300:]
         self.fix = fix
+
+
+def described(error: ClusterError) -> str:
+    return f"{error} ({error.detail})" if isinstance(error, HostError) and error.detail else str(error)
 
 
 class _Late(BaseException):
@@ -84,15 +91,52 @@ class Action(ActionBase):
                 self.leave_outcome("refused")
                 if "folder" in self._task.args:
                     Store(self._task.args["folder"]).end()
-            detail = f" ({error.detail})" if isinstance(error, HostError) and error.detail else ""
-            return {"failed": True, "msg": "\n".join(map(plain, f"{error}{detail}".split("\n")))}
+            return {"failed": True, "msg": "\n".join(map(plain, described(error).split("\n")))}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
     def variable(self, name: str, default: Any = None) -> Any:
         """A variable's value as plain data, with its templates filled in."""
-        value = self._templar.template(self.variables[name]) if name in self.variables else default
-        return json.loads(json.dumps(value, default=str))
+        text = self.written(name, default)
+        # Filling in a large value is slow, and most have no template.
+        if name in self.variables and re.search(r"{[{%#]", text):
+            text = json.dumps(self._templar.template(self.variables[name]), default=str)
+        return json.loads(text)
+
+    def written(self, name: str, default: Any = None) -> str:
+        """A variable's value as JSON, with its templates left as they are."""
+        return json.dumps(self.variables.get(name, default), default=str)
+
+    def private_store(self, store: Store) -> Store:
+        """For what a run's tasks share and its folder must not hold. Ansible removes it when the playbook ends."""
+        folder = Path(constants.DEFAULT_LOCAL_TMP, f"clusterproof-{store.read('run')['id']}")
+        (folder / "snapshots").mkdir(parents=True, exist_ok=True)
+        return Store(folder)
+
+    def begin_settings(self, store: Store, role: str, settings: Json) -> None:
+        """Keep the settings of the play's first host, to hold the other hosts' to them."""
+        host, written = self.variables["inventory_hostname"], {name: self.written(f"{role}_{name}") for name in _PATHS}
+        self.private_store(store).write("settings", {"settings": settings, "host": host, "written": written})
+
+    def own_settings(self, store: Store, role: str, settings: Json, per_host: tuple[str, ...]) -> Json:
+        """Those of this host's settings that are its own. One that holds for the whole run must be the same for all."""
+        self.refuse_slips(role)
+        first = self.private_store(store).read("settings")
+        for name, value in settings.items():
+            # A template for a path often has the time in it, and gives another path each time.
+            same_template = name in _PATHS and self.written(f"{role}_{name}") == first["written"][name]
+            if name not in per_host and value != first["settings"][name] and not same_template:
+                raise self.differs(f"{role}_{name}", first["host"])
+        return {name: settings[name] for name in per_host}
+
+    def differs(self, variable: str, first_host: str) -> UsageError:
+        """It does not name this host, so that a group's hosts give one message."""
+        groups = [group for group in self.variables.get("group_names", ()) if group != "ungrouped"]
+        who = f"a host of group {', '.join(groups)}" if groups else "another host"
+        return UsageError(
+            f"{variable} is not the same for {who} as for {first_host}. It holds for the whole run, "
+            "so set it for all hosts, in group_vars/all or with -e."
+        )
 
     def leave_outcome(self, outcome: str) -> None:
         """For the command, which makes its exit code of it."""
@@ -130,7 +174,7 @@ class Action(ActionBase):
         """Check arguments against a module's documentation, which is thus the only copy of its argument spec."""
         checked = ArgumentSpecValidator(_specification(yaml.load(documentation, _LOADER)["options"])).validate(given)
         if checked.error_messages:
-            raise UsageError("; ".join(checked.error_messages))
+            raise UsageError(mask("; ".join(checked.error_messages)))
         return dict(json.loads(json.dumps(checked.validated_parameters, default=str)))
 
     def module(self, name: str, **arguments: Any) -> Json:

@@ -27,7 +27,12 @@ class ActionModule(Action):
             if run["problems"]:
                 raise ClusterError(f"Could not clean up after {run['run']} on {host}: {'; '.join(run['problems'])}.")
             self.say(f"{done} what {run['run']} left, from {host}: {'; '.join(run['steps']) or 'nothing'}.")
-        return {"changed": bool(runs), "known": answer["known"], "has_slurm": answer["has_slurm"]}
+        return {
+            "changed": bool(runs),
+            "known": answer["known"],
+            "has_slurm": answer["has_slurm"],
+            "rollout": answer["rollout"],
+        }
 
     def look_for_others(self, results: list[Json]) -> Json:
         """A journal is in the home of whoever ran the validation, so this login may not see them all."""

@@ -1,8 +1,7 @@
-"""The steps of role `configure`. They share their state through files, and only the last one fails a rollout."""
+"""Role `configure` up to its rollout: read the hosts, plan the change, and see that a reload is safe."""
 
 import shlex
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -13,15 +12,13 @@ from ansible import constants
 from ..module_utils.accounting import declaration
 from ..module_utils.command import ClusterError, Json
 from ..module_utils.hostlist import fold
-from ..plugin_utils import submit_host, validation
-from ..plugin_utils.configure import pbs, rollout
+from ..plugin_utils import convert, submit_host, validation
+from ..plugin_utils.configure import journal, pbs, plan, reload, rollout
 from ..plugin_utils.configure.wanted import devices_named
-from ..plugin_utils.convert import converted
 from ..plugin_utils.model.cluster import Cluster
 from ..plugin_utils.settings import Settings
 from ..plugin_utils.store import Store, snapshot_name
 from . import _collect
-from ._base import HostError
 
 
 def _seconds(value: object) -> int:
@@ -35,181 +32,122 @@ class ActionModule(_collect.ActionModule):
         if arguments["step"] == "begin":
             return self.begin()
         self.store = Store(arguments["folder"])
-        self.host = self._task.delegate_to or self.variables["inventory_hostname"]
-        self.undoing = arguments.get("undoing", False)
-        step: Callable[[], Json] = getattr(self, f"step_{arguments['step']}")
-        return step()
+        steps: dict[str, Callable[[], Json]] = {
+            "read": self.read,
+            "find_journal": self.find_journal,
+            "look": self.look,
+            "plan": self.plan_change,
+            "read_left_out": partial(self.collect, self.store, {}, {"ask_driver": False}),
+            "find_controller": self.find_controller,
+            "check_reload": self.check_reload,
+        }
+        return steps[arguments["step"]]()
 
     def begin(self) -> Json:
-        self.refuse_slips("configure")
         # Ansible removes its own temporary folder when it ends.
         folder = Path(tempfile.mkdtemp(dir=constants.DEFAULT_LOCAL_TMP))
-        header = {"settings": asdict(Settings()), **self.play(), "limited": False}
-        return {"folder": str(Store.begin(folder, header).folder)}
+        store = Store.begin(folder, {"settings": asdict(Settings()), **self.play(), "limited": False})
+        self.begin_declarations(store)
+        return {"folder": str(folder)}
 
-    def slurm(self, action: str, arguments: Json) -> Json:
-        return self.ask("_slurm", action, arguments, slurm_bin=self.variable("validate_slurm_bin", ""))
-
-    def note(self, **found: object) -> None:
-        name = snapshot_name(f"{self.host}.done")
-        self.store.write(name, self.store.read(name) | found)
-
-    def noted(self, host: str) -> Json:
-        return self.store.read(snapshot_name(f"{host}.done"))
-
-    def errors(self) -> list[str]:
-        found = ((host, self.noted(host)) for host in self.store.read("run")["hosts"])
-        return [f"{host}: {one[key]}" for host, one in found for key in ("error", "undo_error") if key in one]
-
-    def attempt(self, work: Callable[[], object]) -> None:
-        """A failure on one host must reach the steps of all the others, so it is noted and not raised."""
-        try:
-            work()
-        except ClusterError as error:
-            detail = f" ({error.detail})" if isinstance(error, HostError) and error.detail else ""
-            self.note(**{"undo_error" if self.undoing else "error": f"{error}{detail}"})
-
-    def step_read(self) -> Json:
+    def read(self) -> Json:
+        self.refuse_slips("configure")
+        self.refuse_other_declarations(self.store)
         options = self.configure_options()
+        own = {
+            "timeout": convert.converted("configure_timeout", _seconds, self.variable("configure_timeout")),
+            "may_restart": convert.converted("configure_restart", convert.switch, self.variable("configure_restart")),
+            "restart_command": convert.converted(
+                "configure_restart_command", shlex.split, str(self.variable("configure_restart_command"))
+            ),
+        }
         every = [options, *options["by_nodes"].values()]
         wanted = [path for one in every for path in devices_named(one["gres"])]
         needs = {"wanted": sorted(set(wanted)), "detects": any(one["autodetect"] for one in every)}
-        return self.collect(self.store, {"options": options}, needs)
+        return self.collect(self.store, {"options": options, "rollout": own}, needs)
 
-    def step_look(self) -> Json:
+    def find_journal(self) -> Json:
+        """Of a rollout that has not ended."""
+        for host, snapshot in self.store.each_snapshot(self.store.read("run")["hosts"]):
+            if path := snapshot.get("slurm", {}).get("journal"):
+                return {"host": host, "journal": path}
+        return {"host": "", "journal": ""}
+
+    def look(self) -> Json:
+        host = self._task.delegate_to
         if submit_host.module_for(self.store) == "_pbs":
-            submit_host.look(self.store, self.host, partial(self.ask, "_pbs"), content=True)
+            submit_host.look(self.store, host, partial(self.ask, "_pbs"), content=True)
         else:
-            submit_host.look(self.store, self.host, self.slurm)
+            submit_host.look(self.store, host, partial(self.ask, "_slurm", slurm_bin=self._task.args["slurm_bin"]))
         return {}
 
-    def step_plan(self) -> Json:
+    def plan_change(self) -> Json:
         run, accounting = validation.load(self.store), self.variable("configure_accounting") or {}
-        declared = declaration.parse(rollout.accounting_options(accounting))
-        # Both are used only after the files are written.
-        converted("configure_timeout", _seconds, self.variable("configure_timeout"))
-        converted("configure_restart_command", shlex.split, str(self.variable("configure_restart_command")))
+        declared = declaration.parse(plan.accounting_options(accounting))
         if pbs.declared(self.variable("configure_pbs") or {}, run):
             return {"reload": "none", "submit": run.cluster.submit_host, "accounting": False, "pbs": True}
-        plan = rollout.plan(run)
-        self.store.write("plan", plan)
-        if accounting and plan["reload"] != "none":
-            rollout.check_accounting(run.cluster, declared, plan["tres"])
-        if plan["unreached"]:
-            self._display.warning(
-                f"The play lacks {fold(plan['unreached'])}, whose own files were neither read nor changed."
-            )
-        nodes, allowed = list(plan["nodes"].values()), self.variable("configure_restart")
-        files = f"the files of {fold(plan['writers'])}" if plan["writers"] else "no file"
-        if (
-            plan["reload"] == "restart"
-            and str(allowed).lower() not in ("true", "yes", "on", "1")
-            and not self._task.check_mode
-        ):
-            raise ClusterError(
-                f"Nothing was written: Slurm {run.cluster.release} takes this change only "
-                "with a restart "
-                "of slurmctld and slurmd. Allow that with configure_restart=true."
-            )
-        verb = "Would change" if self._task.check_mode else "Changing"
-        self.say(
-            (
+        found = plan.plan(run)
+        left_out = []
+        if found.reload == "none":
+            self.say(
                 "Slurm's files are as declared."
-                if plan["declares"]
+                if found.declares
                 else "No variable declares anything for Slurm's files."
             )
-            if plan["reload"] == "none"
-            else f"{verb} {files}, and then {plan['reload']}."
-        )
-        # One node first: if it does not come back, the others are left running.
-        waves = [nodes[:1], nodes[1:], plan["controllers"]] if plan["reload"] == "restart" else []
+        else:
+            if accounting:
+                tres = {name for change in set(found.changes.values()) for name in change.tracked}
+                plan.check_accounting(run.cluster, declared, sorted(tres))
+            self.refuse_unallowed_restart(found, run.cluster)
+            left_out = reload.hosts_to_read(found, run.cluster, self.left_out())
+        submit = run.cluster.submit_host
         return {
-            "reload": plan["reload"],
-            "writers": list(plan["writers"]),
-            "waves": waves,
-            "submit": run.cluster.submit_host,
+            "reload": found.reload,
+            "left_out": left_out,
+            "submit": submit,
             "accounting": bool(accounting),
             "pbs": False,
         }
 
-    def step_try(self) -> Json:
-        try:
-            done = self.ask("_files", "try", self.store.read("plan")["writers"][self.host])
-        except ClusterError as error:
-            raise ClusterError(f"Nothing was written. {self.host}: {error}.") from error
-        if done["untried"]:
-            self._display.warning(f"slurmd -G was not asked on {self.host}, because {done['untried']}.")
-        return {"changed": self._task.check_mode, "diff": done["diff"] if self._task.check_mode else []}
-
-    def step_write(self) -> Json:
-        request, done = self.store.read("plan")["writers"][self.host], {}
-        if self.undoing:
-            self.attempt(lambda: self.ask("_files", "put_back", self.noted(self.host).get("saved", {})))
-            return {"changed": True}
-        self.attempt(lambda: done.update(self.ask("_files", "write", {**request, "try_as": ""})))
-        self.note(saved=done.get("saved", {}))
-        return {"changed": bool(done.get("diff")), "diff": done.get("diff", [])}
-
-    def step_gate(self) -> Json:
-        """Whether to go on. Before the first reload it also looks again for jobs, which may have started meanwhile."""
-        if not self.undoing and not self.errors() and not self.store.read("touched"):
-            self.attempt(
-                lambda: rollout.refuse_under_jobs(Cluster(self.slurm("view", {})), self.store.read("plan")["regres"])
-            )
-        go = bool(self.store.read("touched")) if self.undoing else not self.errors()
-        if go:
-            self.store.write("touched", {})
-        return {"go": go}
-
-    def step_restart(self) -> Json:
-        daemon = self._task.args["daemon"]
-        if self.undoing and daemon not in self.noted(self.host).get("restarted", []):
-            return {}
-        self.note(restarted=[*self.noted(self.host).get("restarted", []), daemon])
-        argv = [*shlex.split(self.variable("configure_restart_command")), daemon]
-
-        def restart() -> None:
-            self.module("ansible.builtin.command", argv=argv)
-            self.slurm("alive", {"daemon": daemon})
-
-        self.attempt(restart)
-        return {"changed": True}
-
-    def step_confirm(self) -> Json:
-        self.attempt(self.confirm)
-        return {"changed": True, "undo": bool(self.errors())}
-
-    def confirm(self) -> None:
-        plan, before = self.store.read("plan"), Cluster(self.store.read("cluster"))
-        self.slurm("reload", {"reconfigure": plan["reload"] == "reconfigure", "reasons": {}})
-        end, problems = time.monotonic() + int(self.variable("configure_timeout")), []
-        while True:
-            try:
-                now = Cluster(self.slurm("view", {"accounting": False}))
-                # Between restarts a node can register against the wrong files. Once valid again, it may go on.
-                if reasons := rollout.to_restore(before, now):
-                    self.slurm("reload", {"reconfigure": False, "reasons": reasons})
-                problems = rollout.outstanding(before, now, plan, self.undoing)
-            except ClusterError as error:
-                problems = [str(error)]
-            if not problems:
-                return
-            if time.monotonic() > end:
-                raise ClusterError("; ".join(problems))
-            time.sleep(0.5)
-
-    def step_discard(self) -> Json:
-        if saved := self.noted(self.host).get("saved"):
-            self.ask("_files", "discard", saved)
-        return {}
-
-    def step_finish(self) -> Json:
-        errors = self.errors()
-        if any("undo_error" in self.noted(host) for host in self.store.read("run")["hosts"]):
+    def refuse_unallowed_restart(self, found: plan.Plan, cluster: Cluster) -> None:
+        daemon_hosts = [*found.nodes.values(), *found.controllers]
+        unwilling = [host for host in daemon_hosts if not found.hosts[host]["rollout"]["may_restart"]]
+        if found.reload == "restart" and unwilling and not self._task.check_mode:
             raise ClusterError(
-                "The change failed, and so did putting the old files back in use.\n" + "\n".join(errors[:10])
+                f"Nothing was written: Slurm {cluster.release} takes this change only with a restart of slurmctld and "
+                f"slurmd. Allow that for {fold(unwilling)} with configure_restart=true."
             )
-        if errors:
-            raise ClusterError("The change failed, so the old files are back in use.\n" + "\n".join(errors[:10]))
-        self.say("The daemons have taken the change, and no node went invalid.")
-        return {}
+
+    def left_out(self) -> list[str]:
+        header = self.store.read("run")
+        in_play = set(header["hosts"])
+        return [host for host in header["inventory"] if host not in in_play]
+
+    def others(self) -> dict[str, Json]:
+        """The snapshots of the hosts outside the play that were read."""
+        return {
+            host: snapshot for host, snapshot in self.store.each_snapshot(self.left_out()) if "error" not in snapshot
+        }
+
+    def find_controller(self) -> Json:
+        in_play = self.store.each_snapshot(self.store.read("run")["hosts"])
+        return {"host": reload.controller_host(dict(in_play), self.others())}
+
+    def check_reload(self) -> Json:
+        """On the controller's host, where alone `scontrol show config` says whether slurm.conf is the one in use."""
+        run = validation.load(self.store)
+        controller = partial(self.ask, "_controller", slurm_bin=self._task.args["slurm_bin"])
+        cluster = Cluster(controller("look", {"with_files": False})["view"])
+        found = reload.Reload(plan.plan(run), self.others(), cluster, self._task.delegate_to)
+        path = found.controller.snapshot["slurm"]["journal"]
+        if path and rollout.stopped_run(path, controller):
+            raise ClusterError("Nothing was written: an earlier run was stopped. Run `clusterproof cleanup` first.")
+        found.refuse_if_unsafe()
+        if found.with_old_files and found.controller.change.changed_settings:
+            self._display.warning(f"The play lacks {fold(found.with_old_files)}, which keeps its old slurm.conf.")
+        private = self.private_store(self.store)
+        for host in found.plan.hosts:
+            private.write(snapshot_name(host), found.request_for(host))
+        begun = journal.begin(found, run.tag)
+        self.store.write("rollout", {"journal": asdict(begun)})
+        return {"hosts": rollout.hosts_of_step(begun)}

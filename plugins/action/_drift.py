@@ -1,8 +1,11 @@
 """The steps of role `drift`."""
 
+from dataclasses import asdict
+from pathlib import Path
+
 from ..module_utils.command import ClusterError, Json
-from ..plugin_utils import convert, submit_host
-from ..plugin_utils.configure.rollout import FILE_OPTIONS
+from ..plugin_utils import convert, own_files, submit_host
+from ..plugin_utils.configure.plan import FILE_OPTIONS
 from ..plugin_utils.convert import UsageError
 from ..plugin_utils.drift import declared, fan_out, runs, settings
 from ..plugin_utils.store import Store, snapshot_name
@@ -16,18 +19,26 @@ class ActionModule(_collect.ActionModule):
         self.store = Store(arguments["folder"])
         return self.read(arguments) if arguments["step"] == "read" else self.look(arguments)
 
-    def begin(self) -> Json:
-        self.refuse_slips("drift")
+    def drift_settings(self) -> settings.Settings:
         given = {name: self.variable(name) for name in settings.VARIABLES if name in self.variables}
         if self._task.check_mode:
             given |= {"drift_accept": False, "drift_keep": settings.KEEP_ALL}
-        chosen, play = settings.from_variables(given), self.play()
+        return settings.from_variables(given)
+
+    def begin(self) -> Json:
+        self.refuse_slips("drift")
+        chosen, play = self.drift_settings(), self.play()
+        if chosen.textfile:
+            own_files.refuse_others(Path(chosen.textfile).expanduser(), ".prom")
         try:
             wanted = declared.stored(self.variable("configure_accounting") or {}, self.variable("configure_pbs") or {})
         except ClusterError as error:
             raise UsageError(str(error)) from error
         first = [chosen.submit_host] if chosen.submit_host else play["hosts"][: submit_host.MAX_TRIED]
         store = runs.begin(chosen, play, wanted)
+        self.begin_settings(store, "drift", asdict(chosen))
+        self.begin_declarations(store)
+        self.private_store(store).write("watch", self.watch())
         self.leave_outcome("incomplete")
         return {
             "folder": str(store.folder),
@@ -50,10 +61,18 @@ class ActionModule(_collect.ActionModule):
 
     def read(self, arguments: Json) -> Json:
         name = snapshot_name(self.variables["inventory_hostname"])
-        if not (snapshot := self.store.read(name)):
-            return self.collect(self.store, self.declared(), {"watch": self.watch()}, int(arguments["seconds"]))
+        own = self.own_settings(self.store, "drift", asdict(self.drift_settings()), settings.PER_HOST)
+        self.refuse_other_declarations(self.store)
+        snapshot, watch = self.store.read(name), self.watch()
+        if not snapshot:
+            return self.collect(self.store, self.declared() | own, {"watch": watch}, int(arguments["seconds"]))
+        # Slurm has read the node already, and asked every node the same.
+        private = self.private_store(self.store)
+        for part, entries in watch.items():
+            if entries and entries != private.read("watch")[part]:
+                raise self.differs(f"With drift_via=slurm, drift_{part}", private.read("settings")["host"])
         snapshot.pop("options", None)
-        self.store.write(name, snapshot | self.declared())
+        self.store.write(name, snapshot | self.declared() | own)
         return {}
 
     def look(self, arguments: Json) -> Json:

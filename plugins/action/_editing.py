@@ -26,20 +26,20 @@ class FilesAction(Action):
             raise ClusterError(f"{files.slurm.path} has {who}.")
         return name
 
-    def write(self, change: Change, try_as: str, backup: bool, assume: Json | None = None) -> Json:
+    def write(self, change: Change, try_as: str, backup: bool, **more: object) -> Json:
         if change.snapshot["slurm"]["configless"] and not any(map(self._task.args.get, ("path", "slurm_conf"))):
             raise ClusterError("This host is configless: its files are a cache of the controller's. Change those.")
         suffix = time.strftime(f".%Y%m%d-%H%M%S.{os.getpid()}~") if backup else ""
-        done = self.ask("_files", "try" if self._task.check_mode else "write", change.request(try_as, suffix, assume))
+        done = self.ask(
+            "_files", "try" if self._task.check_mode else "write", change.request(try_as, backup=suffix, **more)
+        )
         result: Json = {
             "changed": bool(done["diff"]),
             "diff": done["diff"],
             "reload": change.reload if done["diff"] else "none",
         }
-        if done["untried"]:
-            self._display.warning(f"slurmd -G was not asked about the new files, because {done['untried']}.")
-        if absent := {path: copy for path, copy in done["saved"].items() if copy.endswith(".absent")}:
-            self.ask("_files", "discard", absent)
-        if kept := [copy for path, copy in done["saved"].items() if path not in absent]:
-            result["backup_file"] = kept[0]
+        for warning in done["warnings"]:
+            self._display.warning(f"{warning}.")
+        if done["backups"]:
+            result["backup_file"] = done["backups"][0]
         return result

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..module_utils.command import Json
-from ..plugin_utils import validation
+from ..plugin_utils import own_files, validation
 from ..plugin_utils.configure import export
 from ..plugin_utils.store import Store
 from ._base import Action
@@ -15,6 +15,7 @@ class ActionModule(Action):
     def act(self, arguments: Json) -> Json:
         text = export.variables(validation.load(Store(arguments["folder"])), arguments["users"])
         path = Path(arguments["to"]).expanduser()
+        own_files.refuse_others(path, ".yml")
         path.touch(mode=0o600)
         path.write_text(text, encoding="utf-8")
         return {"changed": True}

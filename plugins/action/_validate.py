@@ -34,7 +34,7 @@ class ActionModule(Action):
         if step == "stand_by":
             self.ask("_pbs", "stand_by", arguments["wanted"])
         else:
-            validation.validate(store, self.call, self.say)
+            validation.validate(store, self.private_store(store), self.call, self.say)
         return {}
 
     def call(self, action: str, arguments: Json) -> Json:

@@ -4,7 +4,9 @@ import os
 
 from ..module_utils.command import ClusterError, Json
 from ..modules.slurm_conf import DOCUMENTATION
+from ..plugin_utils.configure import named
 from ..plugin_utils.configure.change import Change, refuse, settings_change
+from ..plugin_utils.model.node import runs
 from ._editing import FilesAction
 
 
@@ -23,4 +25,12 @@ class ActionModule(FilesAction):
         # Only the node's own gres.conf says what it has, and a host that is no node may have none.
         nodes = [own] if own else files.named_nodes
         refuse(change.objections([node for node in nodes if node in files.nodes], {}, options["ignore_checks"]))
-        return self.write(change, "", options["backup"])
+        return self.write(change, "", options["backup"], named=_newly_named(change, own, options["ignore_checks"]))
+
+
+def _newly_named(change: Change, node: str, ignored: list[str]) -> list[named.Named]:
+    """What the change makes slurm.conf name, and this host needs."""
+    roles = named.roles(bool(node), runs(change.snapshot, "slurmctld"))
+    old = named.needed(change.before.slurm, roles, node, {}, set())
+    new = [one for one in named.needed(change.after.slurm, roles, node, {}, set()) if one not in old]
+    return [] if named.CHECK in ignored else new

@@ -36,7 +36,7 @@ class ActionModule(FilesAction):
                 f"Nothing was written: these lines need Gres={goal[name].gres}, and {files.nodes[name]['gres']}. "
                 "Set slurm_conf_follows if that is about to change, or use role configure, which changes both."
             )
-        return {**result, **self.write(change, name if name == own else "", options["backup"], assumed)}
+        return {**result, **self.write(change, name if name == own else "", options["backup"], assume=assumed)}
 
 
 def with_off(arguments: Json) -> Json:

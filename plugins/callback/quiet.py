@@ -39,12 +39,26 @@ class CallbackModule(CallbackBase):
                 self._display.display(one["msg"], stderr=True)
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        outcome = result._result
         self._count(result)
-        if "changes" in outcome and not (result._task.diff and outcome["changes"]):
-            self._display.display("\n".join(map(plain, outcome["changes"])) or "Accounting is as declared.")
+        self.v2_runner_item_on_ok(result)
+
+    def v2_runner_item_on_ok(self, result: Any) -> None:
+        outcome = result._result
+        if outcome.get("changes") and not result._task.diff:
+            self._display.display("\n".join(map(plain, outcome["changes"])))
+        elif outcome.get("changes") == []:
+            self._say_once(
+                "Accounting is as declared."
+                if result._task.action.endswith("accounting")
+                else f"{result._task.name}: no change."
+            )
         if "dump" in outcome:
             self._display.display(f"The database was saved in {outcome['dump']}.")
+
+    def _say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._display.display(text)
 
     def v2_playbook_on_task_start(self, *_: object, **__: object) -> None:
         self._show_diffs()
@@ -58,8 +72,10 @@ class CallbackModule(CallbackBase):
             self._display.display(f"  {result._task.name}: {self._hosts:,} done", stderr=True)
 
     def v2_on_file_diff(self, result: Any) -> None:
-        if diff := self._get_diff(result._result.get("diff") or []):
-            self._diffs.setdefault(diff, []).append(result._host.get_name())
+        # A loop has one result for each item.
+        for one in result._result.get("results", [result._result]):
+            if diff := self._get_diff(one.get("diff") or []):
+                self._diffs.setdefault(diff, []).append(result._host.get_name())
 
     def _show_diffs(self) -> None:
         for diff, hosts in self._diffs.items():

@@ -7,6 +7,8 @@ import subprocess
 from contextlib import suppress
 from typing import Any, Callable, Dict, NamedTuple, Optional, Sequence
 
+from .masking import masked_command, masked_output
+
 Json = Dict[str, Any]
 
 # Everything else is dropped: SBATCH_*, SLURM_* and the like change what a command does, and jobs inherit the rest.
@@ -30,8 +32,9 @@ class Result(NamedTuple):
     def problem(self) -> str:
         if self.rc == 0:
             return ""
-        detail = " ".join((self.err.strip() or self.out.strip()).split())[-500:]
-        command = quoted([os.path.basename(self.argv[0]), *self.argv[1:]])[:200]
+        # Masked first, since cutting it short could part a secret from its name.
+        detail = " ".join(masked_output(self.argv, self.err.strip() or self.out.strip()).split())[-500:]
+        command = quoted(masked_command([os.path.basename(self.argv[0]), *self.argv[1:]]))[:200]
         return f"`{command}` {detail}" if self.rc is None else f"`{command}` exited {self.rc}: {detail}"
 
     def checked(self) -> str:

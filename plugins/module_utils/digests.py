@@ -2,8 +2,9 @@
 
 import hashlib
 import re
+from typing import Sequence
 
-from .slurm import conf
+from .masking import HIDDEN, mask, masked_output
 
 _SECRET_LINE = re.compile(
     r"(?im)((?:pass(?:word|wd|phrase)?|pw|tok(?:en)?|secret|key|credentials?|bearer|authorization)"
@@ -28,9 +29,26 @@ def without_comments(data: bytes, comment: bytes = rb"#(?!!|@?include)") -> byte
     return b"\n".join(line for line in lines if not re.match(rb"[ \t]*(%b|\r?$)" % comment, line))
 
 
-def shown(text: str) -> str:
-    """A site's text can be in any format, so all that follows a word for a secret goes."""
+def shown(text: str, argv: Sequence[str] = ()) -> str:
+    """A site's file, or the output of its command, with a digest in place of each secret.
+
+    It can be in any format, so first all that follows a word for a secret goes.
+    """
     if "PRIVATE KEY" in text:
         return slow_digest(text.encode())
-    hidden = _SECRET_LINE.sub(lambda found: f"{found[1]}(hidden) {slow_digest(found[2].encode())}", text)
-    return conf.without_secrets(hidden)
+
+    def secret_digest(secret: str) -> str:
+        return slow_digest(secret.encode())
+
+    def hide(found: "re.Match[str]") -> str:
+        return found[0] if found[2].startswith(HIDDEN) else f"{found[1]}{HIDDEN} {secret_digest(found[2])}"
+
+    # Cutting a line short would keep `mask` from finding a secret on the lines below it, so both see the whole text.
+    versions = (text, _SECRET_LINE.sub(hide, text), mask(text, secret_digest))
+    lines = []
+    for line, cut_short, masked_line in zip(*(one.split("\n") for one in versions)):  # noqa: B905 (Python 3.6)
+        is_all_secret = not masked_line.strip() or masked_line.lstrip().startswith(HIDDEN)
+        lines.append(masked_line if cut_short == line or is_all_secret else cut_short)
+    masked = masked_output(argv, "\n".join(lines), secret_digest)
+    # Baselines of format 1 have no digest for a URL's user and password.
+    return re.sub(r"://\(hidden\) #[0-9a-f]{8}@", f"://{HIDDEN}@", masked)

@@ -4,6 +4,7 @@ import sys
 from typing import List
 
 from .command import ClusterError, Json
+from .masking import masked
 from .node import bundle, probe, snapshot
 from .pbs import client as pbs_client
 from .pbs import view as pbs_view
@@ -36,4 +37,5 @@ def main(options: Json) -> None:
                 answer["view"] = slurm_view.collect(slurm_client.Client(options["slurm_bin"]))
         except ClusterError as error:
             answer["view"] = {"error": str(error)}
+        answer["view"] = masked(answer["view"])
     sys.stdout.write(probe.encode("0", answer))

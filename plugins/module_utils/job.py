@@ -44,6 +44,7 @@ class Job(NamedTuple):
     hold: bool = False  # keep the allocation until its sequence ends
     whole: bool = False  # never split it: its size is the point
     minutes: int = 2
+    number: str = ""  # unique in the run; it ties the job's results to the saved plan
 
     @property
     def divisible(self) -> bool:

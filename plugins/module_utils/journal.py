@@ -26,6 +26,12 @@ def run_of(path: str) -> str:
     return os.path.basename(path).partition(".")[0]
 
 
+def append(file: IO[str], line: Json) -> None:
+    file.write(json.dumps(line) + "\n")
+    file.flush()
+    os.fsync(file.fileno())
+
+
 class Journal:
     """One JSON object a line, only ever appended to. The first line names the format and the cluster."""
 
@@ -57,7 +63,7 @@ class Journal:
             file = open(path + ".new", "x+", encoding="utf-8")  # noqa: SIM115 (the lock lives as long as the file)
             fcntl.flock(file, fcntl.LOCK_EX)
             journal = cls(path, file)
-            journal._append({"format": FORMAT, "run": run, "cluster": cluster})
+            append(file, {"format": FORMAT, "run": run, "cluster": cluster})
             # Only now can others see it, already locked.
             os.rename(path + ".new", path)
         except OSError as error:
@@ -65,13 +71,8 @@ class Journal:
         return journal
 
     def record(self, step: Json) -> None:
-        self._append(step)
+        append(self._file, step)
         self.steps.append(step)
-
-    def _append(self, line: Json) -> None:
-        self._file.write(json.dumps(line) + "\n")
-        self._file.flush()
-        os.fsync(self._file.fileno())
 
     def remove(self) -> None:
         os.unlink(self.path)

@@ -1,11 +1,12 @@
 """Replace a file in one step, through any symbolic link, keeping its owner and mode."""
 
 import fcntl
+import glob
 import os
 import shutil
 import tempfile
 from contextlib import contextmanager, suppress
-from typing import Iterator
+from typing import IO, Iterator
 
 
 @contextmanager
@@ -35,41 +36,50 @@ def _like(source: str, copy: str) -> None:
     shutil.copystat(source, copy)
 
 
-def save(path: str, suffix: str) -> str:
-    """Keep a copy beside the real file, and return its name. An empty `.absent` file stands for no file."""
-    real = os.path.realpath(path)
-    if not os.path.exists(real):
-        open(f"{real}{suffix}.absent", "w").close()
-        return f"{real}{suffix}.absent"
-    with open(real, "rb") as old, open(real + suffix, "xb", opener=lambda at, flags: os.open(at, flags, 0o600)) as copy:
-        shutil.copyfileobj(old, copy)
-    _like(real, real + suffix)
-    return real + suffix
-
-
-def restore(path: str, saved: str) -> None:
-    if saved.endswith(".absent"):
+@contextmanager
+def _new_file(path: str) -> Iterator[IO[bytes]]:
+    """A file that appears at `path` whole, or not at all."""
+    handle, new = tempfile.mkstemp(dir=os.path.dirname(path), prefix=_unfinished_prefix(path))
+    os.close(handle)
+    try:
+        with open(new, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(new, path)
+    finally:
         with suppress(FileNotFoundError):
-            os.unlink(os.path.realpath(path))
-        os.unlink(saved)
-    else:
-        os.replace(saved, os.path.realpath(path))
+            os.unlink(new)
+
+
+def _unfinished_prefix(path: str) -> str:
+    return f".clusterproof-new-{os.path.basename(path)}."
+
+
+def remove_unfinished(path: str) -> None:
+    """What a writer of this file, or of a copy of it, left when it was killed. The caller holds the lock."""
+    real = os.path.realpath(path)
+    for unfinished in glob.glob(glob.escape(os.path.join(os.path.dirname(real), _unfinished_prefix(real))) + "*"):
+        os.unlink(unfinished)
+
+
+def save(path: str, suffix: str) -> str:
+    """Keep a copy beside the real file, and return its name."""
+    real = os.path.realpath(path)
+    with open(real, "rb") as old, _new_file(real + suffix) as copy:
+        shutil.copyfileobj(old, copy)
+        copy.flush()
+        _like(real, copy.name)
+    return real + suffix
 
 
 def replace(path: str, text: str) -> None:
     real = os.path.realpath(path)
-    handle, new = tempfile.mkstemp(dir=os.path.dirname(real), prefix=f".{os.path.basename(real)}.")
-    try:
-        with open(handle, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(handle)
+    with _new_file(real) as file:
+        file.write(text.encode("utf-8", "surrogateescape"))
+        file.flush()
         if os.path.exists(real):
-            _like(real, new)
-            os.utime(new)
+            _like(real, file.name)
+            os.utime(file.name)
         else:
-            os.chmod(new, 0o644)
-        os.replace(new, real)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(new)
+            os.chmod(file.name, 0o644)

@@ -103,7 +103,8 @@ class Runner:
         self.release(held)
 
     def _run_job(self, job: Job, held: Set[str]) -> None:
-        seen = {"suite": job.suite, "name": job.name, "expect": job.expect, **self.attempt(job, held)}
+        seen: Json = {"number": job.number, "suite": job.suite, "name": job.name, "expect": job.expect}
+        seen.update(self.attempt(job, held))
         # One busy or broken node must not cost the others their result.
         again = _unanswered(job, seen) if job.divisible else []
         if again:

@@ -1,5 +1,6 @@
 """One visit to the submit host: make the plan's changes, run its jobs, and undo everything, however it ends."""
 
+import json
 import os
 import traceback
 from contextlib import suppress
@@ -10,6 +11,7 @@ from .client import Commands
 from .command import ClusterError, Json
 from .interrupt import Abandoned, hung_up, supervise, until
 from .job import cut_short
+from .masking import HIDDEN, mask, masked, restored
 from .runner import Runner
 
 Step = Callable[[Any, Json], None]  # takes the scheduler's client and the step
@@ -85,7 +87,7 @@ class Session:
             finally:
                 os.unlink(self.plan["progress"])
         answer = {**self.runner.found, "problems": self.problems, "left": left, "requests": self.client.requests}
-        handover.keep(answer, self.plan["progress"], wait=hung_up() or self._called_off)
+        handover.keep(masked(answer), self.plan["progress"], wait=hung_up() or self._called_off)
         return answer
 
     def _tick(self, progress: int) -> None:
@@ -99,7 +101,7 @@ class Session:
         if status != self._shown:
             self._shown = status
             with suppress(OSError):
-                os.pwrite(progress, status[:200].ljust(200).encode(), 0)
+                os.pwrite(progress, mask(status)[:200].ljust(200).encode(), 0)
 
     def _work(self) -> List[str]:
         record = journal.Journal.create(self.plan["tag"], self.plan["cluster"])
@@ -125,11 +127,17 @@ class Session:
     def _change(self, record: journal.Journal, step: Json) -> None:
         if self.runner.stop.is_set():
             raise Abandoned
+        if HIDDEN in json.dumps(step):
+            step = restored(step, self.node_notes())
         record.record(step)
         try:
             self.kinds[step["kind"]].make(self.client, step)
         except ClusterError as error:
             self.change_failed(step, error)
+
+    def node_notes(self) -> List[str]:
+        """The nodes' reasons or comments as they really are. A step that puts one back has it only masked."""
+        raise NotImplementedError
 
     def look_again(self) -> None:
         """Look at the cluster once more. Raise if a daemon that the jobs did without has gone meanwhile."""

@@ -12,9 +12,9 @@ options:
   action:
     description:
       - V(try) works a change out and lets C(slurmd -G) read it, and V(write) also writes it.
-      - V(put_back) and V(discard) act on the old files that V(write) saved.
+      - V(put_back) and V(discard) act on the old files that a rollout's V(write) has kept, and V(restart) on a daemon.
     type: str
-    choices: [try, write, put_back, discard]
+    choices: [try, write, put_back, discard, restart]
     required: true
   arguments:
     description: What the action needs, as JSON text.
@@ -35,38 +35,28 @@ answer:
   type: str
 """
 
-import json
+from ..module_utils.command import Json
+from ..module_utils.internal_module import serve
+from ..module_utils.slurm import deploy, reloading
 
-from ansible.module_utils.basic import AnsibleModule
+ARGUMENTS = {
+    "action": {"type": "str", "choices": ["try", "write", "put_back", "discard", "restart"], "required": True},
+    "arguments": {"type": "str", "required": True},
+}
 
-from ..module_utils.command import ClusterError, Json
-from ..module_utils.slurm import deploy
 
-
-def act(action: str, arguments: Json) -> Json:
-    if action in ("try", "write"):
-        return deploy.apply(arguments, write=action == "write")
-    (deploy.put_back if action == "put_back" else deploy.discard)(arguments)
-    return {}
+def act(action: str, arguments: Json, check_mode: bool) -> Json:
+    if action == "put_back":
+        return deploy.put_back(**arguments)
+    if action == "discard":
+        return deploy.discard(**arguments)
+    if action == "restart":
+        return reloading.restart(**arguments)
+    return deploy.apply(arguments, write=action == "write")
 
 
 def main() -> None:
-    module = AnsibleModule(
-        {
-            "action": {"type": "str", "choices": ["try", "write", "put_back", "discard"], "required": True},
-            # A new setting may be a password.
-            "arguments": {"type": "str", "required": True, "no_log": True},
-        },
-        supports_check_mode=True,
-    )
-    try:
-        answer = act(module.params["action"], json.loads(module.params["arguments"]))
-    except ClusterError as error:
-        module.fail_json(msg=str(error))
-    except OSError as error:
-        hint = "; add become" if isinstance(error, PermissionError) else ""
-        module.fail_json(msg=f"cannot use {error.filename}: {error.strerror}{hint}")
-    module.exit_json(changed=False, answer=json.dumps(answer))
+    serve(ARGUMENTS, act)
 
 
 if __name__ == "__main__":

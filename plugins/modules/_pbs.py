@@ -39,12 +39,10 @@ answer:
   type: str
 """
 
-import json
-
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import handover, session
-from ..module_utils.command import ClusterError, Json
+from ..module_utils.command import Json
+from ..module_utils.internal_module import serve
+from ..module_utils.masking import masked
 from ..module_utils.pbs import reboot, view
 from ..module_utils.pbs.changes import KINDS
 from ..module_utils.pbs.client import Client
@@ -71,13 +69,14 @@ def act(action: str, user: str, arguments: Json, check_mode: bool) -> Json:
     return PbsSession(client, arguments).run()
 
 
+def mask_answer(answer: Json) -> Json:
+    """Masking would damage the code of a hook. The view has hidden each one that holds a secret."""
+    public: Json = masked({key: value for key, value in answer.items() if key != "content"})
+    return {**answer, **public}
+
+
 def main() -> None:
-    module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
-    arguments = json.loads(module.params.pop("arguments"))
-    try:
-        module.exit_json(answer=json.dumps(act(**module.params, arguments=arguments, check_mode=module.check_mode)))
-    except ClusterError as error:
-        module.fail_json(msg=str(error))
+    serve(ARGUMENTS, act, mask_answer)
 
 
 if __name__ == "__main__":

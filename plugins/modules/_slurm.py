@@ -13,10 +13,9 @@ options:
     description:
       - V(view) reads the cluster's state, V(run) carries out a plan, and V(recover) fetches what a cut-off one saw.
       - V(settle) drains and releases nodes, V(survey) lists journals, and V(clean) undoes what dead runs left.
-      - V(reload) has the daemons read their files again, and V(alive) sees that one runs.
       - V(fan_out) collects the snapshots of nodes through C(srun).
     type: str
-    choices: [view, run, recover, settle, survey, clean, traces, reload, alive, fan_out]
+    choices: [view, run, recover, settle, survey, clean, traces, fan_out]
     required: true
   arguments:
     description: What the action needs, as JSON text.
@@ -45,25 +44,30 @@ answer:
   type: str
 """
 
-import json
-
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import handover, journal, session
-from ..module_utils.command import ClusterError, Json
+from ..module_utils.command import Json
+from ..module_utils.internal_module import serve
 from ..module_utils.pbs import locate as pbs
-from ..module_utils.slurm import changes, fan_out, locate, records, view
+from ..module_utils.slurm import changes, fan_out, locate, records, rollout_journal, view
 from ..module_utils.slurm.client import Client
 from ..module_utils.slurm.session import SlurmSession
+
+ACTIONS = ["view", "run", "recover", "settle", "survey", "clean", "traces", "fan_out"]
+ARGUMENTS = {
+    "action": {"type": "str", "choices": ACTIONS, "required": True},
+    "arguments": {"type": "str", "default": "{}"},
+    "slurm_bin": {"type": "str", "default": ""},
+    "user": {"type": "str", "default": ""},
+}
 
 
 def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: bool) -> Json:
     if action == "survey":
         known = [journal.run_of(path) for path in journal.paths()]
-        slurm = bool(locate.bin_folder(slurm_bin, locate.daemons()))
-        return {"known": known, "has_slurm": slurm, "has_pbs": "PBS_EXEC" in pbs.settings()}
-    if action == "alive":
-        return changes.alive(**arguments)
+        daemons = locate.daemons()
+        folder = locate.bin_folder(slurm_bin, daemons)
+        rollout = rollout_journal.find(locate.slurm_conf(folder, daemons))
+        return {"known": known, "has_slurm": bool(folder), "has_pbs": "PBS_EXEC" in pbs.settings(), "rollout": rollout}
     if action == "recover":
         return handover.recover(**arguments)
     client = Client(slurm_bin, user)
@@ -76,45 +80,13 @@ def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: boo
         return fan_out.collect(client, **arguments)
     if action == "traces":
         return {"runs": changes.traces(client)}
-    if action == "reload":
-        return changes.reload(client, **arguments)
     if action == "settle":
         return changes.settle(client, **arguments)
     return SlurmSession(client, arguments).run()
 
 
 def main() -> None:
-    module = AnsibleModule(
-        {
-            "action": {
-                "type": "str",
-                "choices": [
-                    "view",
-                    "run",
-                    "recover",
-                    "settle",
-                    "survey",
-                    "clean",
-                    "traces",
-                    "reload",
-                    "alive",
-                    "fan_out",
-                ],
-                "required": True,
-            },
-            "arguments": {"type": "str", "default": "{}"},
-            "slurm_bin": {"type": "str", "default": ""},
-            "user": {"type": "str", "default": ""},
-        },
-        supports_check_mode=True,
-    )
-    # Ansible would send it back with the result, and a plan is large.
-    arguments = json.loads(module.params.pop("arguments"))
-    try:
-        answer = act(**module.params, arguments=arguments, check_mode=module.check_mode)
-    except ClusterError as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(changed=False, answer=json.dumps(answer))
+    serve(ARGUMENTS, act)
 
 
 if __name__ == "__main__":

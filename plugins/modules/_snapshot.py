@@ -39,8 +39,7 @@ snapshot:
 import json
 import signal
 
-from ansible.module_utils.basic import AnsibleModule
-
+from ..module_utils.internal_module import UnloggedModule
 from ..module_utils.node.snapshot import collect
 
 ARGUMENTS = {
@@ -51,7 +50,7 @@ ARGUMENTS = {
 
 
 def main() -> None:
-    module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
+    module = UnloggedModule(ARGUMENTS, supports_check_mode=True)
     signal.alarm(module.params["seconds"] and module.params["seconds"] + 5)
     module.exit_json(snapshot=json.dumps(collect(module.params["slurm_bin"], **module.params["options"])))
 

@@ -71,9 +71,9 @@ import json
 from contextlib import suppress
 from typing import Any, List
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils.command import ClusterError, Json
+from ..module_utils.internal_module import UnloggedModule
+from ..module_utils.masking import mask
 from ..module_utils.pbs import hooks, objects
 from ..module_utils.pbs.client import Client
 from ..module_utils.pbs.module import result
@@ -113,19 +113,16 @@ def declare(options: Json, check_mode: bool, diff: List[Json]) -> List[str]:
     done = hooks.apply(client, name, hook, check_mode)
     for part, text in content.items() if hook else ():
         if text != done.before[part]:
-            diff.append({"before_header": part, "after_header": part, "before": done.before[part], "after": text})
+            title = f"{part} of hook {name}"
+            before, after = mask(done.before[part]), mask(text)
+            diff.append({"before_header": title, "after_header": title, "before": before, "after": after})
     if options["wait"] and not check_mode:
         hooks.wait_for_moms(client, name, options["wait"])
     return done.changes
 
 
-class Module(AnsibleModule):  # type: ignore[misc]
-    def log(self, *_: object, **__: object) -> None:
-        """Ansible would write the arguments to syslog, and hooks often hold passwords."""
-
-
 def main() -> None:
-    module = Module(ARGUMENTS, supports_check_mode=True)
+    module = UnloggedModule(ARGUMENTS, supports_check_mode=True)
     diff: List[Json] = []
     found = result(lambda: declare(module.params, module.check_mode, diff))
     module.exit_json(**{**found, "diff": found.get("diff", []) + diff})

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from ..module_utils.command import ClusterError, Json
 from ..module_utils.hostlist import expand
+from ..module_utils.masking import mask
 
 T = TypeVar("T")
 
@@ -107,8 +108,8 @@ def converted(name: str, convert: Callable[[Any], Any], value: Any) -> Any:
     try:
         return convert(value)
     except ValueError as error:
-        shown = f" ({value!r})" if len(repr(value)) < 60 else ""
-        raise UsageError(f"{name}{shown} {error}.") from error
+        shown = f" ({value!r})" if len(repr(value)) < 60 and not isinstance(value, list | dict) else ""
+        raise UsageError(mask(f"{name}{shown} {error}.")) from error
 
 
 def variables_of(kind: Any, role: str) -> list[str]:
@@ -125,3 +126,14 @@ def settings_from(kind: Callable[..., T], role: str, variables: Mapping[str, Any
             if name in variables
         }
     )
+
+
+def saved_settings(kind: Callable[..., T], saved: Mapping[str, Any]) -> T:
+    """The settings in a run.json. One that a later version added has its default."""
+    usual = vars(kind())
+    for name, value in saved.items():
+        if name not in usual:
+            raise UsageError(f"The run's run.json has the setting {name}, which this version of clusterproof lacks.")
+        if not isinstance(value, int | float if isinstance(usual[name], float) else type(usual[name])):
+            raise UsageError(f"The run's run.json is damaged: the setting {name} is of the wrong type.")
+    return kind(**saved)

@@ -53,3 +53,7 @@ def failed(
 
 def some(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def by_node(finding: Finding) -> list[Finding]:
+    return [replace(finding, nodes=(node,)) for node in finding.nodes] or [finding]

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from functools import partial
 
 from ..module_utils.command import Json
 from ..module_utils.hostlist import fold, natural
+from . import proof
 from .checks import CHECKS
-from .checks.check import Check
+from .checks.check import Check, guarded
 from .checks.gpu_jobs import gpus_proved
-from .finding import NODES, STATUSES, Finding, skipped
+from .finding import NODES, STATUSES, Finding, by_node, skipped, untested
 from .model.run import Run
+from .waivers import waived
 
 MAX_EVIDENCE = 25  # lines in a finding that stands for many nodes
+# An error of these is about the run's own housekeeping, and takes nothing from what was tested.
+HOUSEKEEPING = ("run.leftovers", "run.results")
 
 
 @dataclass(frozen=True)
@@ -24,53 +28,40 @@ class Judgement:
 
 def judge(*runs: Run) -> Judgement:
     """Several runs are slices of one."""
-    findings = folded(finding for run in runs for finding in _findings(run))
+    findings = with_proof(folded(finding for run in runs for finding in _findings(run)))
     coverage = _coverage(runs, findings)
     return Judgement(verdict(findings, coverage["percent"] >= coverage["minimum"]), coverage, findings)
 
 
 def _findings(run: Run) -> Iterator[Finding]:
-    asked = (check for check in CHECKS.values() if check.in_suite("run", "node", *run.settings.suites))
-    found = [finding for check in asked for finding in _ask(check, run)]
+    asked = [check for check in CHECKS.values() if _is_asked(check, run)]
+    above_level = [check for check in asked if check.jobs and run.settings.level == "read-only"]
+    judged = [check for check in asked if check not in above_level]
+    found: list[Finding] = []
+    for check in asked:
+        if check in above_level:
+            found += _skips(check, run)
+        else:
+            found += [finding.of(finding.check or check.id) for finding in guarded(partial(check.judge, run))]
     found += [Finding(**note) for note in run.observed.get("notes", ())]
-    return waived(explained(found), run.settings.waivers, today=run.header["started"][:10])
+    found = list(waived(explained(found), run.waivers, today=run.header["started"][:10]))
+    found += proof.missing(run, judged, found)
+    yield from found
+    yield from proof.unexplained(run, found)
 
 
-def _ask(check: Check, run: Run) -> Iterator[Finding]:
-    if run.cluster.scheduler not in check.on or not (run.nodes or check.in_suite("run", "config", "provisioning")):
-        return
-    if check.jobs and run.settings.level == "read-only":
-        if not check.id.startswith(("run.", "site.")):
-            yield skipped("this takes jobs; use validate_level=jobs").of(check.id)
-        return
-    yield from (finding.of(finding.check or check.id) for finding in check.judge(run))
+def _is_asked(check: Check, run: Run) -> bool:
+    if run.cluster.scheduler not in check.on or not check.in_suite("run", "node", *run.settings.suites):
+        return False
+    return bool(run.nodes) or check.in_suite("run", "config", "provisioning")
 
 
-def _by_node(finding: Finding) -> list[Finding]:
-    return [replace(finding, nodes=(node,)) for node in finding.nodes] or [finding]
-
-
-def matches(name: str, pattern: str) -> bool:
-    return name.lower() == pattern.lower() or fnmatchcase(name.lower(), pattern.lower())
-
-
-def waived(findings: Iterable[Finding], waivers: list[Json], today: str) -> Iterator[Finding]:
-    for finding in findings:
-        # A waiver of a failure covers what follows from it.
-        names = [finding.data["key"]] if "key" in finding.data else [finding.check, finding.caused_by or finding.check]
-        fitting = [waiver for waiver in waivers if any(matches(name, waiver["check"]) for name in names)]
-        if finding.status not in ("fail", "warn") or not fitting:
-            yield finding
-            continue
-        for part in _by_node(finding):
-            own = [waiver for waiver in fitting if not waiver.get("nodes") or set(part.nodes) & set(waiver["nodes"])]
-            waiver = max(own, key=lambda waiver: waiver["expires"], default=None)
-            if waiver is None:
-                yield part
-            elif waiver["expires"] >= today:
-                yield replace(part, status="waived", fix=f"Waived until {waiver['expires']}: {waiver['reason']}")
-            else:
-                yield replace(part, evidence=[*part.evidence, f"its waiver expired on {waiver['expires']}"])
+def _skips(check: Check, run: Run) -> list[Finding]:
+    if check.in_suite("run", "site"):
+        ids = [due.check for due in check.due(run)]
+    else:
+        ids = [check.id]
+    return [skipped("this takes jobs; use validate_level=jobs").of(name) for name in ids]
 
 
 def explained(findings: list[Finding]) -> Iterator[Finding]:
@@ -85,7 +76,7 @@ def explained(findings: list[Finding]) -> Iterator[Finding]:
         return root(cause, node) if cause else check
 
     for finding in findings:
-        for part in _by_node(finding) if finding.status == "fail" else [finding]:
+        for part in by_node(finding) if finding.status == "fail" else [finding]:
             cause = root(part.check, part.nodes[0] if part.nodes else "") if part.status == "fail" else part.check
             yield part if cause == part.check else replace(part, caused_by=cause)
 
@@ -122,21 +113,24 @@ def folded(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _coverage(runs: Sequence[Run], findings: list[Finding]) -> Json:
-    untested = {node for finding in findings if finding.status == "error" for node in finding.nodes}
-    # A host that did not answer may be a GPU node that Slurm has never heard of.
-    everyone = untested | {node.name for run in runs for node in run.covered}
-    untested |= {node.name for run in runs for node in run.covered if run.access[node.name].way == "closed"}
-    untested |= {node.name for run in runs if run.cut_short for node in run.covered}
-    opening = [run for run in runs if "gpu" in run.settings.suites and run.settings.level != "read-only"]
+    covered = {node.name for run in runs for node in run.covered}
+    unproven = {name for run in runs for name in proof.unproven_nodes(run)}
+    opening = [run for run in runs if run.opens_gpus]
     proved = dict(sorted((node.name, gpus_proved(run, node)) for run in opening for node in run.nodes))
     return {
-        **share(everyone, untested, max(run.settings.min_coverage for run in runs)),
+        **node_coverage(covered, findings, max(run.settings.min_coverage for run in runs), unproven),
         "gpus": sum({node.name: node.gpus for run in runs for node in run.nodes}.values()),
         "gpus_tested": sum(proved.values()) if opening else None,
     }
 
 
-def share(everyone: set[str], untested: set[str], minimum: float) -> Json:
+def node_coverage(covered: set[str], findings: list[Finding], minimum: float, unproven: Iterable[str] = ()) -> Json:
+    errors = [finding for finding in findings if finding.status == "error" and finding.check not in HOUSEKEEPING]
+    untested = {*unproven, *(node for finding in errors for node in finding.nodes)}
+    # A host that did not answer may be a GPU node that Slurm has never heard of.
+    everyone = covered | untested
+    if any(not finding.nodes for finding in errors):
+        untested = everyone
     return {
         "nodes": len(everyone),
         "untested_nodes": sorted(untested, key=natural),
@@ -145,10 +139,22 @@ def share(everyone: set[str], untested: set[str], minimum: float) -> Json:
     }
 
 
+def _proves_something(findings: list[Finding]) -> bool:
+    """That a host is up and can be read proves nothing of the cluster."""
+    return any(one.status == "pass" and not one.check.startswith(("node.", "drift.read")) for one in findings)
+
+
+def with_proof(findings: list[Finding]) -> list[Finding]:
+    """The findings, with an error if they neither prove anything nor say why not."""
+    if _proves_something(findings) or any(finding.status in ("fail", "error") for finding in findings):
+        return findings
+    fix = "See below why each check was skipped, and choose suites, a level or hosts to which some apply."
+    return [untested("the run proved nothing", fix=fix).of(proof.CHECK), *findings]
+
+
 def verdict(findings: list[Finding], enough_coverage: bool) -> str:
     if any(finding.status == "fail" for finding in findings):
         return "fail"
     # Only an error that is confined to some nodes can be made up for by the others.
     cluster_wide = any(finding.status == "error" and not finding.nodes for finding in findings)
-    proved = any(finding.status == "pass" and not finding.check.startswith("node.") for finding in findings)
-    return "pass" if proved and enough_coverage and not cluster_wide else "incomplete"
+    return "pass" if _proves_something(findings) and enough_coverage and not cluster_wide else "incomplete"

@@ -27,14 +27,14 @@ RESERVED_MINUTES = 60
 
 def plan_survey(run: Run) -> Plan:
     """Busy nodes are left out. They wait with the other jobs for them, so their snapshots serve only the judges."""
-    plan = Plan(run)
+    plan = Plan(run, "survey")
     SURVEYS[run.cluster.scheduler](plan, run.reached("free", "borrowed"))
     _reserve(plan)
     return plan
 
 
 def plan_suites(run: Run) -> Plan:
-    plan, planners = Plan(run), PLANNERS[run.cluster.scheduler]
+    plan, planners = Plan(run, "suites"), PLANNERS[run.cluster.scheduler]
     SURVEYS[run.cluster.scheduler](plan, run.reached("busy"))
     for suite in run.settings.suites:
         if suite in planners:
@@ -55,12 +55,12 @@ def plan_provisioning(run: Run) -> Plan:
 def _reserve(plan: Plan) -> None:
     run = plan.run
     used: dict[str, set[str]] = {}
-    for job in (job for sequences in plan.batches.values() for sequence in sequences for job in sequence):
+    for job in plan.jobs:
         used.setdefault(job.lane["reservation"], set()).update(job.nodes)
     steps: list[Json] = []
     if nodes := used.get(run.tag):
         # It expires, so that a killed run does not keep good nodes from their users.
-        minutes = RESERVED_MINUTES + sum(check.get("minutes", 5) for check in run.settings.site_checks)
+        minutes = RESERVED_MINUTES + sum(check.get("minutes", 5) for check, _ in run.site_checks)
         minutes += run.settings.load_rounds
         what = f"reservation {run.tag} of {fold(nodes)}"
         steps.append(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..module_utils import rewrite
 from ..module_utils.command import ClusterError, Json
-from . import validation
+from . import own_files, saved, validation
 from .convert import UsageError
 from .drift import runs
 from .finding import untested
@@ -22,6 +22,7 @@ def finish(store: Store, say: Callable[[str], None]) -> Json:
     try:
         publish(store, _with(report, problems))
         if path := header["settings"].get("textfile"):
+            own_files.refuse_others(Path(path).expanduser(), ".prom")
             rewrite.replace(str(Path(path).expanduser()), forms.prometheus(_with(report, problems)))
     except ClusterError as error:
         problems.append(str(error))
@@ -48,9 +49,17 @@ def publish(store: Store, report: Json) -> None:
 def again(folders: list[Path], out: Path | None, accept: Path | None, say: Callable[[str], None]) -> tuple[Json, Store]:
     """Judge one saved run in place, or several as one in a new folder."""
     stores = [Store(folder) for folder in dict.fromkeys(folder.resolve() for folder in folders)]
-    for store in (store for store in stores if not store.read("run")):
-        raise UsageError(f"{store.folder} does not hold a run.")
-    kinds = {store.read("run").get("kind", "validate") for store in stores}
+    try:
+        return _again(stores, out, accept, say)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        named = ", ".join(str(store.folder) for store in stores)
+        raise UsageError(f"A file in {named} is damaged ({saved.unexpected(error)}).") from error
+
+
+def _again(
+    stores: list[Store], out: Path | None, accept: Path | None, say: Callable[[str], None]
+) -> tuple[Json, Store]:
+    kinds = {store.header().get("kind", "validate") for store in stores}
     clusters = {validation.cluster_of(store) for store in stores} - {""} if stores[1:] else set()
     if len(kinds) > 1 or len(clusters) > 1:
         what = (

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..module_utils.command import Json
+from ..module_utils.masking import mask, masked_command
 from . import convert
 from .convert import UsageError
 
@@ -92,6 +93,7 @@ class Settings:
     reserve: bool = convert.setting(convert.switch, True)
     drained: list[str] = convert.setting(convert.names, [])
     drain_failed: bool = convert.setting(convert.switch, False)
+    drain_limit: int = convert.setting(convert.whole(0, 200_000), 0)
     release_passed: bool = convert.setting(convert.switch, False)
     load_gpus: int = convert.setting(convert.whole(0, 1024), 0)
     load_rounds: int = convert.setting(convert.whole(1, 1000), 1)
@@ -120,6 +122,20 @@ class Settings:
 
 
 VARIABLES = convert.variables_of(Settings, "validate")
+PER_HOST = ("site_checks", "waivers")  # each host may have its own
+
+
+def public(settings: Json) -> Json:
+    """Settings as a run's folder may hold them. Commands and options can carry a secret."""
+    found = dict(settings)
+    for name, value in settings.items():
+        if name in ("command", "options", "submit_options"):
+            found[name] = masked_command(value)
+        elif name in ("pattern", "fix"):
+            found[name] = mask(value)
+        elif name == "site_checks":
+            found[name] = [public(check) for check in value]
+    return found
 
 
 def from_variables(variables: Mapping[str, Any]) -> Settings:

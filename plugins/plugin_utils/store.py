@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import secrets
 import time
 from collections.abc import Iterable, Iterator
@@ -11,15 +12,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ..module_utils.command import ClusterError, Json
+from . import own_files, playbook_process, saved
 from .convert import UsageError
 
 FORMAT = 1
 RESERVE = 2 << 20  # bytes that are held back for the report, in case the disk fills up
-_RESULTS = (
-    *(f"{name}.json" for name in ("run", "cluster", "observations")),
-    *(f"drift-{name}.json" for name in ("baseline", "declared", "earlier", "nodes")),
-    *(f"report.{ending}" for ending in ("json", "html", "xml", "md", "prom")),
-)
+EARLIER = "earlier-"  # how the name begins of a subfolder that keeps an earlier run
 
 
 def default_folder(parent: str = "clusterproof-runs") -> Path:
@@ -37,32 +35,49 @@ class Store:
         store = cls.made(folder.expanduser().absolute())
         try:
             (store.folder / "snapshots").mkdir(mode=0o700, exist_ok=True)
-            # A folder that is used again must not lend this run an earlier one's results.
-            for name in (*_RESULTS, *(f"{snapshot_name(host)}.json" for host in header["hosts"])):
-                (store.folder / name).unlink(missing_ok=True)
             store._reserve.write_bytes(os.urandom(RESERVE))
         except OSError as error:
             with suppress(OSError):
                 store._reserve.unlink()
             raise UsageError(f"Cannot use {store.folder} for the results: {error.strerror}.") from error
-        store.write("run", {"id": secrets.token_hex(4), "started": time.strftime("%Y-%m-%dT%H:%M:%S%z"), **header})
+        identity = {"id": secrets.token_hex(4), "started": time.strftime("%Y-%m-%dT%H:%M:%S%z")}
+        store.write("run", {**identity, **header, "process": playbook_process.current()})
         return store
 
     @classmethod
     def made(cls, folder: Path) -> "Store":
-        """For reports alone."""
+        """A folder with no results in it. Those of an earlier run go into a subfolder."""
+        store = cls(folder)
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            store._keep_earlier_run()
         except OSError as error:
             raise UsageError(f"Cannot use {folder} for the results: {error.strerror}.") from error
-        return cls(folder)
+        return store
+
+    def _keep_earlier_run(self) -> None:
+        found = own_files.in_folder(self.folder)
+        for path in (*found, self.folder / own_files.MEMORY):
+            own_files.refuse_others(path)
+        if not found:
+            return
+        header: Json = {}
+        with suppress(UsageError):
+            header = self.read("run")
+        process = header.get("process")
+        unfinished = process and not self.path("report").exists() and process != playbook_process.current()
+        if process and unfinished and playbook_process.is_running(process):
+            raise UsageError(f"A run that is still going uses {self.folder}. Wait for it, or name another folder.")
+        written = time.strftime("%Y%m%d-%H%M%S", time.localtime(found[-1].stat().st_mtime))
+        name = re.sub(r"[^\w-]", "", f"{EARLIER}{written}-{header.get('id') or secrets.token_hex(4)}")
+        own_files.move(self.folder, self.folder / name)
 
     @property
     def filled_up(self) -> bool:
         return self._reserve.exists() and not self._reserve.stat().st_size
 
     def end(self) -> None:
-        """Give the reserve to the report. Once it has been drawn on, it stays as the sign of that."""
+        """Free the disk space that was set aside for the report. An empty reserve stays, as the sign of a full disk."""
         if not self.filled_up:
             self._reserve.unlink(missing_ok=True)
 
@@ -80,6 +95,7 @@ class Store:
         path = self.folder / name
         partial = path.with_name(f"{path.name}.part")
         try:
+            own_files.refuse_others(path)
             with open(partial, "w", encoding="utf-8", opener=lambda at, flags: os.open(at, flags, 0o600)) as file:
                 file.write(text)
             partial.replace(path)
@@ -103,11 +119,24 @@ class Store:
             raise UsageError(f"{self.path(name)} is not in a format that this version of clusterproof reads.")
         return content
 
+    def header(self) -> Json:
+        """run.json, checked."""
+        header = self.read("run")
+        if not header:
+            raise UsageError(f"{self.folder} does not hold a run.")
+        if damage := saved.damage(header, saved.DriftHeader if header.get("kind") == "drift" else saved.Header):
+            raise UsageError(f"{self.path('run')} is damaged: {damage}.")
+        return header
+
+    def snapshot(self, host: str) -> Json:
+        try:
+            return self.read(snapshot_name(host)) or {"error": "the run saved no snapshot of it"}
+        except UsageError as error:
+            return saved.damaged_snapshot(str(error))
+
     def each_snapshot(self, hosts: Iterable[str]) -> Iterator[tuple[str, Json]]:
         """One at a time, since a fleet's do not all fit in memory."""
-        return (
-            (host, self.read(snapshot_name(host)) or {"error": "the run saved no snapshot of it"}) for host in hosts
-        )
+        return ((host, self.snapshot(host)) for host in hosts)
 
     def snapshots(self, hosts: list[str]) -> dict[str, Json]:
         return dict(self.each_snapshot(hosts))

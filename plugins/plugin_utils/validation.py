@@ -5,23 +5,26 @@ from dataclasses import asdict
 
 from ..module_utils.command import ClusterError, Json
 from ..module_utils.job import cut_short
-from . import planner, submit_host
+from . import draining, planner, submit_host
 from .checks.gpu_jobs import gpus_proved
 from .judge import judge
 from .model.access import handed_over
 from .model.pbs import cluster_from
 from .model.run import Run
-from .store import Store
+from .store import Store, snapshot_name
 from .submit_host import Call, module_for
 from .suites.plan import Plan
 
-# These name nodes, but fail for the controller's settings, and so could drain a whole cluster.
-NOT_THE_NODES_FAULT = ("node.partition", "binding.placement", "limits.", "load.", "run.")
 
-
-def load(store: Store) -> Run:
-    header = store.read("run")
-    return Run(header, store.snapshots(header["hosts"]), store.read("cluster"), store.read("observations"))
+def load(store: Store, private: Store | None = None) -> Run:
+    """The run's folder has the site's commands only masked. To run them takes the `private` folder too."""
+    header = store.header()
+    snapshots = store.snapshots(header["hosts"])
+    if private:
+        header = {**header, "settings": private.read("settings")["settings"]}
+        for host, snapshot in snapshots.items():
+            snapshot.update(private.read(snapshot_name(host)))
+    return Run(header, snapshots, store.read("cluster"), store.read("observations"))
 
 
 def cluster_of(store: Store) -> str:
@@ -53,28 +56,37 @@ def look(store: Store, host: str, call: Call, say: Callable[[str], None]) -> Non
         store.write("cluster", {**call("view", {"queue": True}), "host": host})
 
 
-def validate(store: Store, call: Call, say: Callable[[str], None]) -> None:
-    run = load(store)
+def validate(store: Store, private: Store, call: Call, say: Callable[[str], None]) -> None:
+    run = load(store, private)
     run.check_names()
     if run.settings.level == "read-only":
         say(planner.describe(Plan(run)))
         return
-    plan, survey = planner.plan_suites(run), planner.plan_survey(run)
-    say(planner.describe(plan, provisioning := planner.plan_provisioning(run)))
+    provisioning, survey, plan = planner.plan_provisioning(run), planner.plan_survey(run), planner.plan_suites(run)
+    say(planner.describe(plan, provisioning))
+    _save_plans(store, provisioning, survey, plan)
     # First, while the nodes are as they were seen.
     if provisioning.size or provisioning.notes:
         _carry_out(store, provisioning, call)
     if survey.size:
         _carry_out(store, survey, call)
-        plan = planner.plan_suites(load(store))
-    _carry_out(store, plan, call)
+        plan = planner.plan_suites(load(store, private))
+        _save_plans(store, provisioning, survey, plan)
+    _carry_out(store, plan, call, is_last=True)
     if run.settings.drain_failed or run.settings.release_passed:
         _settle(store, call)
 
 
-def _carry_out(store: Store, plan: Plan, call: Call) -> None:
+def _save_plans(store: Store, *plans: Plan) -> None:
+    """Before they are run, so that a run which is cut short shows what it left undone."""
+    jobs = [job for plan in plans for job in plan.to_save()]
+    cases = [case["name"] for plan in plans for cases in plan.cases.values() for case in cases]
+    store.write("observations", store.read("observations") | {"plan": jobs, "planned_cases": cases, "finished": False})
+
+
+def _carry_out(store: Store, plan: Plan, call: Call, is_last: bool = False) -> None:
     run = plan.run
-    seen: Json = {"notes": [asdict(note) for note in plan.notes], "planned": plan.size}
+    seen: Json = {"notes": [asdict(note) for note in plan.notes]}
     request = {"tag": run.tag, "cluster": run.cluster.name, "changes": plan.changes, "batches": plan.for_runner()}
     request |= {"deadline": run.settings.deadline, "options": run.settings.submit_options}
     request["accounting"] = bool(run.cluster.accounting.state)
@@ -83,32 +95,28 @@ def _carry_out(store: Store, plan: Plan, call: Call) -> None:
     except ClusterError as error:
         seen["problems"] = [cut_short(str(error))]
     earlier = store.read("observations")
-    store.write(
-        "observations", earlier | {key: earlier[key] + new if key in earlier else new for key, new in seen.items()}
-    )
+    added = {key: earlier[key] + new if key in earlier else new for key, new in seen.items()}
+    store.write("observations", earlier | added | {"finished": is_last})
 
 
 def _settle(store: Store, call: Call) -> None:
     """Drain the nodes that failed and release those that passed, as the admin asked."""
     run = load(store)
     findings = judge(run).findings
-    blame: dict[str, str] = {}
-    for finding in (finding for finding in findings if finding.status == "fail" and not finding.caused_by):
-        for node in () if finding.check.startswith(NOT_THE_NODES_FAULT) else finding.nodes:
-            blame.setdefault(node, f"clusterproof: {finding.check}")
+    drain = draining.decide(run, findings) if run.settings.drain_failed else draining.Decision({}, [])
     doubts = [finding for finding in findings if finding.status in ("fail", "error")]
     doubted = {node for finding in doubts for node in finding.nodes}
     # A doubt about the cluster as a whole holds every node back.
     sound = run.settings.release_passed and all(finding.nodes for finding in doubts)
     proven = {node.name for node in run.nodes if gpus_proved(run, node) >= max(1, node.gpus)} - doubted
     reasons = {node.name: node.record["Reason"] for node in run.nodes if handed_over(node, run.settings)}
-    in_scope = {node.name for node in run.nodes} if run.settings.drain_failed else set()
     request = {
         "handed_over": reasons,
         "release": sorted(proven & reasons.keys()) if sound else [],
-        "blame": {node: reason for node, reason in blame.items() if node in in_scope},
+        "blame": drain.reasons,
     }
     observed = store.read("observations")
+    observed["notes"] += [asdict(note) for note in drain.notes]
     try:
         observed["settled"] = call("settle", request)
     except ClusterError as error:

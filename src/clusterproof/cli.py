@@ -8,7 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.masking import mask
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils import settings
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report.outline import plain
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.saved import unexpected
 
 from . import local, playbook, remote
 from .lab import cli as lab
@@ -83,7 +86,9 @@ def main() -> int:
     options = parser().parse_args()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        return int(options.command(options))
+        code = int(options.command(options))
+        sys.stdout.flush()
+        return code
     except (ClusterError, LabError) as error:
         print(error, file=sys.stderr)
         return remote.BAD_USAGE
@@ -93,3 +98,7 @@ def main() -> int:
         # As after `| head`. Python would otherwise complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except Exception as error:
+        # Python would exit with 1, which means that the cluster has failed a check.
+        print(f"clusterproof stopped with no verdict: {plain(mask(unexpected(error)))}", file=sys.stderr)
+        return local.EXIT_CODES["incomplete"]

@@ -7,6 +7,7 @@ import sys
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.command import Json
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.convert import UsageError
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.saved import unexpected
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.store import Store
 
 EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
@@ -43,7 +44,10 @@ def report(options: argparse.Namespace) -> int:
         saved = Store(first.parent).read(first.stem)
         if not {"verdict", "run", "findings"} <= saved.keys():
             raise UsageError(f"{first} is not a report.")
-        return _show(saved, options.format, options.quiet)
+        try:
+            return _show(saved, options.format, options.quiet)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise UsageError(f"{first} is damaged ({unexpected(error)}).") from error
     judged, store = results.again(
         options.folders, options.out, options.accept, lambda text: print(text, file=sys.stderr)
     )

@@ -12,9 +12,11 @@ from typing import TextIO
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils import command
 from ansible_collections.clusterproof.hpc.plugins.module_utils.command import Json
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.convert import UsageError
 
 COLLECTION = Path(command.__file__).parents[2]
 INTERRUPTED = 130
+_LAUNCHER = Path(__file__).with_name("launch_ansible.py")
 
 # Passed on to ansible-playbook as they are.
 _VALUES = {
@@ -67,6 +69,8 @@ def run(name: str, options: argparse.Namespace, variables: Json, output: TextIO 
     """Returns ansible-playbook's exit code."""
     from ansible_runner.interface import init_command_config  # slow to import, and most commands do not need it
 
+    if "--limit=" in (options.ansible or ()):
+        raise UsageError("--limit is empty, and Ansible would take that for all hosts.")
     arguments = [
         str(COLLECTION / "playbooks" / f"{name}.yml"),
         *(f"--inventory={source}" for source in options.inventory),
@@ -79,8 +83,8 @@ def run(name: str, options: argparse.Namespace, variables: Json, output: TextIO 
     sys.stdout.flush()
     with tempfile.TemporaryDirectory(prefix="clusterproof-") as private:
         runner = init_command_config(
-            str(Path(sysconfig.get_path("scripts"), "ansible-playbook")),
-            arguments,
+            sys.executable,
+            [str(_LAUNCHER), str(Path(sysconfig.get_path("scripts"), "ansible-playbook")), *arguments],
             private_data_dir=private,
             host_cwd=os.getcwd(),
             runner_mode="subprocess",

@@ -45,7 +45,10 @@ def cleanup(options: argparse.Namespace) -> int:
 
 
 def configure(options: argparse.Namespace) -> int:
-    return _ended(playbook.run("configure", options, {}))
+    code = playbook.run("configure", options, {})
+    if code == playbook.INTERRUPTED and "--check" not in (options.ansible or ()):
+        print("The run was interrupted, and may be half done. Run `clusterproof cleanup` to undo it.", file=sys.stderr)
+    return _ended(code)
 
 
 def export(options: argparse.Namespace) -> int:

@@ -51,16 +51,22 @@ class Recording:
         return [one for one in judge(self.run).findings if one.check == check and one.status in statuses]
 
     def alarms(self):
+        """Without the checks that an alarm has left untested."""
         return {
             (one.status, one.check, *one.nodes)
             for one in judge(self.run).findings
-            if one.status in ("fail", "warn", "error")
+            if one.status in ("fail", "warn") or (one.status == "error" and not one.caused_by)
         }
 
 
 @pytest.fixture
 def lab():
     return Recording("lab")
+
+
+@pytest.fixture
+def planned():
+    return Recording("lab-with-plan")
 
 
 @pytest.fixture

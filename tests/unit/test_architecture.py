@@ -23,9 +23,11 @@ MODULES = sorted(path.stem for path in (PLUGINS / "modules").glob("*.py"))
 LAYERS = [
     "module_utils",
     "modules",
-    *(f"plugin_utils.{part}" for part in ("finding", "versions", "convert", "settings", "store", "config", "model")),
-    *(f"plugin_utils.{part}" for part in ("suites", "planner", "checks", "judge", "report", "offline", "submit_host")),
-    *(f"plugin_utils.{part}" for part in ("validation", "configure", "drift", "results", "reference")),
+    *(f"plugin_utils.{part}" for part in ("finding", "versions", "convert", "settings", "saved", "host_variables")),
+    *(f"plugin_utils.{part}" for part in ("waivers", "playbook_process", "own_files", "store", "config", "model")),
+    *(f"plugin_utils.{part}" for part in ("suites", "planner", "checks", "proof", "judge", "report", "offline")),
+    *(f"plugin_utils.{part}" for part in ("submit_host", "draining", "validation", "configure", "drift", "results")),
+    "plugin_utils.reference",
     "action",
     "callback",
     "doc_fragments",
@@ -54,6 +56,8 @@ def test_imports_point_one_way(path):
     allowed = {"module_utils": set(), "modules": {"ansible"}, "plugin_utils": {"yaml", "jinja2"}}.get(
         name.partition(".")[0], {"ansible", "yaml"}
     )
+    if name == "module_utils.internal_module":
+        allowed = {"ansible"}
     found = list(imports(path))
 
     assert [other for kind, other in found if kind == "inside" and layer(other) > layer(name)] == []

@@ -198,7 +198,7 @@ def test_a_node_that_slurm_took_out_fails_and_a_drained_one_is_untested(lab):
     healthy = lab.view["nodes"]
     for reason, status in (("gres/gpu count reported lower than configured (5 < 6)", "fail"), ("new disk", "error")):
         lab.view["nodes"] = re.sub(
-            "State=IDLE", f"Reason={reason} [root@1798876800]\n State=IDLE+DRAIN", healthy, count=1
+            "State=IDLE", f"Reason={reason} [slurm@1798876800]\n State=IDLE+DRAIN", healthy, count=1
         )
 
         assert lab.alarms() == {(status, "node.usable", "node1")}

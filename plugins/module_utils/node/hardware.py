@@ -1,5 +1,6 @@
 """A node's GPUs and CPUs: the raw files that describe them, and what those files mean."""
 
+import errno
 import glob
 import os
 import re
@@ -51,6 +52,16 @@ def describe(path: str) -> Optional[Json]:
     return {"device": stat.S_ISCHR(found.st_mode) or stat.S_ISBLK(found.st_mode), "major": os.major(found.st_rdev)}
 
 
+def try_open(path: str, simulated: bool) -> str:
+    """Returns "open", or the name of the error."""
+    try:
+        os.close(os.open(path, os.O_RDONLY))
+    except OSError as error:
+        # A stand-in has no driver behind it, so ENXIO means that the cgroup let the call through.
+        return "open" if simulated and error.errno == errno.ENXIO else errno.errorcode.get(error.errno or 0, "error")
+    return "open"
+
+
 def collect_gpus(attributes: Sequence[str] = ()) -> Json:
     paths = [path for pattern in _DRIVER_FILES for path in glob.glob(pattern)]
     render_nodes = {}
@@ -78,8 +89,14 @@ def collect(ask_driver: bool = True, modes: bool = False) -> Json:
     smi = shutil.which("nvidia-smi") if ask_driver else None
     listed = run([smi, "-L"], timeout=20).recorded() if smi else None
     query = [smi or "", f"--query-gpu=pci.bus_id,{','.join(MODES.values())}", "--format=csv,noheader"]
+    found = collect_gpus(("current_link_width", "vbios_version"))
+    cards = [gpu for gpu in gpus(found) if gpu.vendor == "nvidia"] if ask_driver and not smi else []
     return {
-        **collect_gpus(("current_link_width", "vbios_version")),
+        **found,
+        # With no nvidia-smi, opening a card is the way to see that it starts.
+        "opened": {card.device: try_open(card.device, simulated(found, cards)) for card in cards},
+        # nvidia-smi does not list a card that a cgroup or the file's mode keeps from this process.
+        "denied": sorted(path for path in found["devices"] if not os.access(path, os.R_OK | os.W_OK)),
         "cores": cpus,
         "numa": [(read(path) or "").strip() for path in sorted(glob.glob("/sys/devices/system/node/node*/cpulist"))],
         "running_cpus": [int(cpu) for cpu in re.findall(r"(?m)^cpu(\d+)", read("/proc/stat") or "")],

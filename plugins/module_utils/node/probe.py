@@ -1,9 +1,9 @@
 """Runs inside a job and reports what the task can really touch."""
 
 import base64
-import errno
 import json
 import os
+import re
 import signal
 import sys
 import time
@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Dict, Iterator, List
 
 from ..command import Json, run
+from ..masking import masked_output
 from . import hardware
 
 MARK = "@clusterproof"
@@ -20,23 +21,13 @@ VARIABLES = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_MPS_ACTIVE_TH
 KEPT_OUTPUT = 64 * 1024
 
 
-def try_open(path: str, simulated: bool) -> str:
-    """Returns "open", or the name of the error."""
-    try:
-        os.close(os.open(path, os.O_RDONLY))
-    except OSError as error:
-        # A stand-in has no driver behind it, so ENXIO means that the cgroup let the call through.
-        return "open" if simulated and error.errno == errno.ENXIO else errno.errorcode.get(error.errno or 0, "error")
-    return "open"
-
-
 def observe(options: Json) -> Json:
     found = hardware.collect_gpus()
     gpus = hardware.gpus(found)
     simulated = hardware.simulated(found, gpus)
     seen: Json = {
         "node": options.get("node") or os.environ.get("SLURMD_NODENAME", ""),
-        "devices": {gpu.device: try_open(gpu.device, simulated) for gpu in gpus},
+        "devices": {gpu.device: hardware.try_open(gpu.device, simulated) for gpu in gpus},
         "env": {name: os.environ[name] for name in VARIABLES if name in os.environ},
         "affinity": sorted(os.sched_getaffinity(0)),
     }
@@ -50,10 +41,20 @@ def observe(options: Json) -> Json:
 
         seen["snapshot"] = collect()
     if options.get("command"):
-        done = run(options["command"], timeout=options["seconds"], env=dict(os.environ))
-        seen["command"] = {"rc": done.rc, "output": (done.out + done.err)[-KEPT_OUTPUT:]}
+        seen["command"] = _site_command(options["command"], options["seconds"], options["pattern"])
     time.sleep(options.get("sleep", 0))
     return seen
+
+
+def _site_command(argv: List[str], seconds: int, pattern: str) -> Json:
+    """The pattern is looked for here, since what it matches may not leave the node."""
+    done = run(argv, timeout=seconds, env=dict(os.environ))
+    output = done.out + done.err
+    # Twice as much is masked as is kept, so that the cut parts no secret from its name.
+    found: Json = {"rc": done.rc, "output": masked_output(argv, output[-2 * KEPT_OUTPUT :])[-KEPT_OUTPUT:]}
+    with suppress(re.error):  # the node's Python may be too old for it; the controller then searches the masked text
+        found["matched"] = bool(re.search(pattern, output[-KEPT_OUTPUT:], re.MULTILINE))
+    return found
 
 
 def _snapshot(options: Json) -> Json:

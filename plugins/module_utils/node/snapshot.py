@@ -4,13 +4,19 @@ import os
 from typing import Dict, Optional, Sequence, Tuple
 
 from ..command import Json, run
+from ..masking import HIDDEN, masked
 from ..pbs import locate as pbs
-from ..slurm import conf, contact, gres, locate
+from ..slurm import conf, contact, gres, locate, rollout_journal
 from ..text_file import read
 from . import hardware, system, watched
 
 FORMAT = 1
 MAX_DEVICES = 4096
+# The other files that the daemons read again at a reload.
+_ALSO_RELOADED = (
+    *("acct_gather.conf", "burst_buffer.conf", "helpers.conf", "job_container.conf", "mpi.conf", "oci.conf"),
+    *("topology.conf", "topology.yaml", "namespace.yaml", "resources.yaml"),
+)
 _NETWORK_FILE_SYSTEMS = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "fuse", "weka", "panfs")
 
 
@@ -53,10 +59,11 @@ def collect(
     running = {daemon["name"] for daemon in daemons}
     if ask_controller and folder and "slurmd" in running:
         found["slurm"]["refused"] = contact.refusal(folder, paths["slurm.conf"])
-    controller = "slurmctld" in running
-    return (
-        {**found, "watched": watched.collect(configuration, controller, pbs.own_files(), **watch)} if watch else found
-    )
+    public: Json = masked(found)
+    if watch:
+        # It masks its own values, each with a digest.
+        public["watched"] = watched.collect(configuration, "slurmctld" in running, pbs.own_files(), **watch)
+    return public
 
 
 def _configuration(
@@ -75,7 +82,7 @@ def _configuration(
         except OSError as error:
             found["unreadable"][path] = error.strerror or str(error)
             raise
-        if digests and text != whole:
+        if digests and HIDDEN in text:
             found["passwords"].update(watched.passwords(conf.parse(path, whole)))
         return text
 
@@ -98,8 +105,11 @@ def _provenance(paths: Dict[str, str]) -> Json:
     mounts = [line.split() for line in (read("/proc/mounts") or "").splitlines()]
     above = [mount for mount in mounts if real.startswith(mount[1].rstrip("/") + "/")]
     configless, local = paths["slurm.conf"].startswith("/run/slurm/conf/"), "/etc/slurm/slurm.conf"
+    others = [os.path.join(os.path.dirname(paths["slurm.conf"]), name) for name in _ALSO_RELOADED]
     return {
         "configless": configless,
+        "journal": rollout_journal.find(paths["slurm.conf"]),
+        "others_modified": {path: os.path.getmtime(path) for path in others if os.path.exists(path)},
         "shadow": local if configless and read(local) not in (None, read(paths["slurm.conf"])) else "",
         "gres_link": real if os.path.islink(paths["gres.conf"]) else "",
         "networked": bool(above)

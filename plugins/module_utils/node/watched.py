@@ -7,6 +7,7 @@ from typing import Dict, Iterable, List
 
 from ..command import Json, run
 from ..digests import digest, shown, slow_digest, without_comments
+from ..masking import mask
 from ..slurm import conf
 
 MAX_SHOWN = 64 * 1024
@@ -74,13 +75,13 @@ def _command(entry: Json) -> Json:
         return {"value": "missing"} if "could not start" in done.err else {"error": done.err}
     text = done.out.strip() + (f"\nexit code {done.rc}" if done.rc else "")
     hide = entry.get("secret") or len(text) > MAX_SHOWN
-    return {"value": slow_digest(text.encode()) if hide else shown(text.strip())}
+    return {"value": slow_digest(text.encode()) if hide else shown(text.strip(), entry["command"])}
 
 
 def passwords(lines: Iterable[conf.Line]) -> Dict[str, str]:
     """A digest of each setting whose value the snapshot hides."""
     texts = {line.key: f"{line.key}={line.pairs[0].value}" for line in lines if line.pairs}
-    return {key: slow_digest(text.encode()) for key, text in texts.items() if conf.without_secrets(text) != text}
+    return {key: slow_digest(text.encode()) for key, text in texts.items() if mask(text) != text}
 
 
 def collect(

@@ -1,5 +1,7 @@
 """A visit to PBS."""
 
+from typing import List
+
 from ..command import Json
 from ..session import Session
 from .changes import KINDS
@@ -12,6 +14,9 @@ class PbsSession(Session):
     def __init__(self, client: Client, plan: Json) -> None:
         self.queue = Queue(client, plan["tag"], plan["options"])
         super().__init__(client, KINDS, PbsRunner(self.queue, plan["deadline"]), plan)
+
+    def node_notes(self) -> List[str]:
+        return [node.get("comment", "") for node in self.queue.client.objects("node").values()]
 
     def look_again(self) -> None:
         self.runner.found["taken_out"] = sorted(self.queue.taken_out(0).items())

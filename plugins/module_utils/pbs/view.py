@@ -2,6 +2,7 @@
 
 from .. import session
 from ..command import ClusterError, Json
+from ..masking import HIDDEN, mask, script_holds_secret
 from ..text_file import read
 from . import hooks, locate, scheduler
 from .client import Client
@@ -12,7 +13,7 @@ def name(client: Client) -> str:
 
 
 def collect(client: Client, content: bool = False) -> Json:
-    """With `content`, hooks' scripts and configurations too. They may hold secrets, so a validation goes without."""
+    """With `content`, hooks' scripts and configurations too. A part that holds a secret is hidden whole."""
     try:
         view: Json = {kind: client.objects(kind) for kind in ("server", "node", "queue", "resource")}
     except ClusterError as error:
@@ -30,10 +31,14 @@ def collect(client: Client, content: bool = False) -> Json:
         for hook in view["hook"]
     }
     if content:
-        view["content"] = {
-            hook: {part: hooks.content(client, hook, part) for part in hooks.CONTENT} for hook in view["hook"]
-        }
+        view["content"] = {hook: {part: _public(client, hook, part) for part in hooks.CONTENT} for hook in view["hook"]}
     return view
+
+
+def _public(client: Client, hook: str, part: str) -> str:
+    text = hooks.content(client, hook, part)
+    has_secret = script_holds_secret(text) if part == "script" else mask(text) != text
+    return HIDDEN if has_secret else text
 
 
 def _text(client: Client, hook: str, ending: str) -> str:

@@ -1,14 +1,14 @@
 """The changes that a run makes to Slurm, and how each temporary one is undone."""
 
 import re
-import time
 from typing import Dict, List, Set
 
 from ..command import ClusterError, Json
 from ..hostlist import expand, fold
 from ..interrupt import until
+from ..masking import mask
 from ..session import Kind, cancel
-from . import locate, records, scratch
+from . import records, scratch
 from .client import Client
 
 
@@ -18,56 +18,44 @@ def _reservations(client: Client) -> Dict[str, records.Record]:
     )
 
 
-def _update(client: Client, names: List[str], *settings: str) -> None:
+def update(client: Client, names: List[str], *settings: str) -> None:
     if names:
         client.run("scontrol", "update", f"NodeName={fold(names)}", *settings).checked()
 
 
-def _label(client: Client, reasons: Dict[str, str]) -> None:
+def label(client: Client, reasons: Dict[str, str]) -> None:
     for reason in sorted(set(reasons.values())):
         # scontrol takes one pair of quotes off.
-        _update(client, [name for name in reasons if reasons[name] == reason], "State=DRAIN", f'Reason="{reason}"')
+        update(client, [name for name in reasons if reasons[name] == reason], "State=DRAIN", f'Reason="{reason}"')
 
 
 def drain(client: Client, reasons: Dict[str, str]) -> List[str]:
     """Drain each node with its reason, unless it already has one: that is somebody else's to clear."""
     nodes = client.nodes(fold(reasons)) if reasons else {}
     free = [name for name, node in nodes.items() if not {"DRAIN", "DOWN"} & set(records.states(node))]
-    _label(client, {name: reasons[name] for name in free})
+    label(client, {name: reasons[name] for name in free})
     return free
 
 
 def still_drained(client: Client, reasons: Dict[str, str]) -> List[str]:
     """The nodes that are drained for the very reason that was handed over."""
     nodes = client.nodes(fold(reasons)) if reasons else {}
-    return [name for name, node in nodes.items() if "DRAIN" in records.states(node) and node["Reason"] == reasons[name]]
+    return [name for name, node in nodes.items() if "DRAIN" in records.states(node) and _same(node, reasons[name])]
+
+
+def _same(node: records.Record, reason: str) -> bool:
+    """The controller has seen the reason only masked."""
+    return mask(node["Reason"]) == mask(reason)
 
 
 def settle(client: Client, handed_over: Dict[str, str], release: List[str], blame: Dict[str, str]) -> Json:
     """The lasting changes that the admin asked for: resume the nodes that passed, and drain those that failed."""
     ours = still_drained(client, handed_over)
     released = [name for name in ours if name in release]
-    _update(client, released, "State=RESUME")
+    update(client, released, "State=RESUME")
     relabelled = [name for name in ours if name in blame]
-    _label(client, {name: blame[name] for name in relabelled})
+    label(client, {name: blame[name] for name in relabelled})
     return {"released": released, "drained": drain(client, blame) + relabelled}
-
-
-def reload(client: Client, reconfigure: bool, reasons: Dict[str, str]) -> Json:
-    """`reasons` are those to give back to some nodes. A node that had none is resumed."""
-    if reconfigure:
-        client.run("scontrol", "reconfigure", timeout=300).checked()
-    _update(client, [name for name, reason in reasons.items() if not reason], "State=RESUME")
-    _label(client, {name: reason for name, reason in reasons.items() if reason})
-    return {}
-
-
-def alive(daemon: str) -> Json:
-    """A start command can succeed for a daemon that then reads its files and exits."""
-    time.sleep(1)
-    if not any(found["name"] == daemon for found in locate.daemons()):
-        raise ClusterError(f"{daemon} did not stay up after its restart; see its log")
-    return {}
 
 
 def _reserve(client: Client, step: Json) -> None:
@@ -91,7 +79,7 @@ def _borrow(client: Client, step: Json) -> None:
     if changed:
         raise ClusterError(f"the state of {fold(changed)} has changed since the run began")
     _reserve(client, {**step, "nodes": names, "options": ["Duration=UNLIMITED", "Flags=MAINT,IGNORE_JOBS"]})
-    _update(client, sorted(names), "State=RESUME")
+    update(client, sorted(names), "State=RESUME")
     # Slurm uses a resumed node only once it has answered a ping.
     until(lambda: not any("NOT_RESPONDING" in records.states(node) for node in client.nodes(fold(names)).values()), 30)
 
@@ -108,7 +96,7 @@ def _give_back(client: Client, step: Json) -> None:
                 if "DRAIN" not in records.states(node)
             ]
 
-        _label(client, {name: step["reasons"][name] for name in undrained()})
+        label(client, {name: step["reasons"][name] for name in undrained()})
         if undrained():
             raise ClusterError(f"{fold(undrained())} could not be drained again, so the reservation stays")
         _unreserve(client, step)

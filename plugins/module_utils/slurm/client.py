@@ -23,4 +23,8 @@ class Client(Commands):
         return "Socket timed out" in done.err + done.out[:200] and (argv[0] in ("squeue", "sinfo") or "show" in argv)
 
     def nodes(self, names: str) -> Dict[str, records.Record]:
-        return records.nodes(self.run("scontrol", "--all", "show", "node", names).checked())
+        """Those of a host list, or all of them for an empty one."""
+        return records.nodes(self.run("scontrol", "--all", "show", "node", *filter(None, [names])).checked())
+
+    def partitions(self) -> str:
+        return self.run("scontrol", "--all", "--oneliner", "show", "partition").checked()

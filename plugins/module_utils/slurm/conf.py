@@ -4,13 +4,20 @@ Every value keeps its file, its line and its place in the text, so that an edit 
 """
 
 import errno
+import hashlib
 import os
 import re
 import stat
 from functools import lru_cache
 from typing import Callable, Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
+from ..masking import mask
+
 MAX_BYTES = 16 * 1024 * 1024  # for a file together with what it includes
+MAX_LINES = 250_000  # likewise
+MAX_SETTINGS = 1_000_000
+MAX_LINE_BYTES = 1024 * 1024  # with the lines that continue it
+MAX_LINE_SETTINGS = 200
 MAX_INCLUDE_DEPTH = 16
 MAX_INCLUDES = 10_000
 SPACE = " \t\r\n\v\f"
@@ -21,14 +28,14 @@ SWITCHES = {
 }
 
 _PAIR = re.compile(r'\s*([\w.]+)\s*([-+*/]?)=\s*(?:"([^"]*)"|(\S+))(?=\s|$)', re.ASCII)
+_PAIR_START = re.compile(r"[\s\"]\w{1,40}\s{0,40}[-+*/]?=")
 _INCLUDE = re.compile(r"include\s+(\S+)", re.ASCII | re.IGNORECASE)
 _CODE = re.compile(r"(?:[^#\\]+|\\.?)*", re.DOTALL)
-# Also with a slip in the key, or without its equals sign: those are the lines that get quoted.
-_SECRET = re.compile(
-    r"(?im)((?:pass?|passw(?:or)?d|token|secret)[ \t]*=[ \t]*|^[ \t]*\w{1,40}pass[ \t]+(?![= \t]))"
-    r"(?:\"[^\"\n]*\"|(?:\\\s*\n|\S)+)"
-)
-_URL_SECRET = re.compile(r"(://)[^/\s@]+@")
+
+
+class TooLarge(OSError):
+    def __init__(self, why: str) -> None:
+        super().__init__(errno.EFBIG, why)
 
 
 class Pair(NamedTuple):
@@ -102,15 +109,38 @@ def read_file(path: str, errors: str = "surrogateescape") -> str:
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise OSError(errno.EINVAL, "not a regular file")
     if os.path.getsize(path) > MAX_BYTES:
-        raise OSError(errno.EFBIG, f"larger than {MAX_BYTES >> 20} MiB")
+        raise TooLarge(f"larger than {MAX_BYTES >> 20} MiB")
     with open(path, encoding="utf-8", errors=errors, newline="") as file:
-        return file.read()
+        text = file.read()
+    _refuse_too_much(text.count("\n"), text.count("="))
+    for line in re.sub(r"\\[ \t\r]*(?:#.*)?\n", "", text).split("\n"):
+        if len(line) > MAX_LINE_BYTES or len(_PAIR_START.findall(line.partition("#")[0])) > MAX_LINE_SETTINGS:
+            raise TooLarge(f"a line has more than {MAX_LINE_BYTES >> 20} MiB or {MAX_LINE_SETTINGS} settings")
+    return text
+
+
+def _refuse_too_much(lines: int, settings: int) -> None:
+    """Parsed, a short line takes a hundred times its size."""
+    if lines > MAX_LINES or settings > MAX_SETTINGS:
+        raise TooLarge(f"there are more than {MAX_LINES:,} lines or {MAX_SETTINGS:,} settings")
+
+
+def without_comments(text: str) -> str:
+    """Lines keep their numbers."""
+    if "#" not in text:
+        return text
+    return "\n".join(_CODE.findall(line)[0] if "#" in line else line for line in text.split("\n"))
 
 
 def without_secrets(text: str) -> str:
-    """Comments too: an old password is often left in one."""
-    hidden = _SECRET.sub(lambda found: found[1] + "\\\n" * found[0].count("\n") + "(hidden)", text)
-    return _URL_SECRET.sub(r"\1(hidden)@", hidden)
+    """The file as it may leave its host. No check reads a comment, and an old password is often left in one."""
+    return mask(without_comments(text))
+
+
+def fingerprint(public_text: str) -> str:
+    """Of a text from `without_secrets`. A comment or a blank line does not change it."""
+    lines = (line.strip(SPACE) for line in public_text.split("\n"))
+    return hashlib.sha256("\n".join(filter(None, lines)).encode()).hexdigest()[:16]
 
 
 def _logical_lines(text: str) -> Iterator[Tuple[int, str, Sequence[int], int, int]]:
@@ -169,7 +199,7 @@ class _Loader:
     def __init__(self, path: str, read: Callable[[str], str]) -> None:
         self.config = Config(path, True, [], [], {})
         self.read = read
-        self.size = self.files = 0
+        self.size = self.files = self.lines = self.settings = 0
 
     def add(self, path: str, parents: Tuple[str, ...]) -> None:
         if os.path.normpath(path) in parents:
@@ -177,8 +207,12 @@ class _Loader:
         if len(parents) > MAX_INCLUDE_DEPTH:
             raise OSError(errno.ELOOP, f"Includes are nested more than {MAX_INCLUDE_DEPTH} deep")
         if self.size > MAX_BYTES or self.files > MAX_INCLUDES:
-            raise OSError(errno.EFBIG, f"the files come to more than {MAX_BYTES >> 20} MiB or {MAX_INCLUDES} Includes")
+            raise TooLarge(f"the files come to more than {MAX_BYTES >> 20} MiB or {MAX_INCLUDES} Includes")
+        _refuse_too_much(self.lines, self.settings)
         text = self.read(path)
+        self.lines += text.count("\n")
+        self.settings += text.count("=")
+        _refuse_too_much(self.lines, self.settings)
         self.size, self.files = self.size + len(text), self.files + 1
         for line in parse(path, text):
             self.config.lines.append(line)

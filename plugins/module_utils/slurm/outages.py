@@ -12,7 +12,7 @@ SILENT = 15  # seconds without an answer after which a node counts as dead; a si
 class Outages:
     def __init__(self, client: Client) -> None:
         self.client = client
-        self._reasons: Dict[str, str] = {}
+        self._out: Set[str] = set()
         self._silent_since: Dict[str, float] = {}
         self._dead: Set[str] = set()
         self._asked = 0.0
@@ -24,16 +24,16 @@ class Outages:
             .splitlines()
         )
 
-    def refresh(self, age: float = FRESH) -> Dict[str, str]:
-        """Returns the reason of each node that is drained or down."""
+    def refresh(self, age: float = FRESH) -> Set[str]:
+        """Returns the nodes that are drained or down."""
         now = time.monotonic()
         if now - self._asked > age:
             self._asked = now
-            self._reasons = dict(line.partition("|")[::2] for line in self._sinfo("--list-reasons", "%N|%E"))
+            self._out = set(self._sinfo("--list-reasons", "%N"))
             self._silent_since = {node: self._silent_since.get(node, now) for node in self._sinfo("--dead", "%N")}
             # Only from a fresh answer: other jobs read this while sinfo is running.
             self._dead = {node for node, since in self._silent_since.items() if now - since >= SILENT}
-        return self._reasons
+        return self._out
 
     def any_dead(self, nodes: Iterable[str], ask: bool = True) -> bool:
         if ask:
@@ -42,6 +42,6 @@ class Outages:
 
     def any_out(self, nodes: List[str], ask: bool) -> bool:
         """Dead, drained or down. Unless told to `ask`, it does so only to see whether an outage has ended."""
-        if ask or not self._dead.union(self._reasons).isdisjoint(nodes):
+        if ask or not self._dead.union(self._out).isdisjoint(nodes):
             self.refresh()
-        return not self._dead.union(self._reasons).isdisjoint(nodes)
+        return not self._dead.union(self._out).isdisjoint(nodes)

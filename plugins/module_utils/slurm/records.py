@@ -11,7 +11,8 @@ OUT_OF_SERVICE = ("INVALID_REG", "DOWN", "FAIL", "NOT_RESPONDING", "UNKNOWN", "F
 POWERED_OFF = ("POWERED_DOWN", "POWERING_DOWN", "POWER_DOWN")
 
 _PAIR = re.compile(r"(?:^|\s)([A-Za-z][\w:/]*)=(\S*)")
-_FREE_TEXT = ("OS=", "Reason=", "Comment=", "Extra=")  # on a node, these run to the end of their line
+_NEXT_LINE = "\n" + " " * 10  # how scontrol goes on with a reason of several lines
+_REASON = re.compile(rf"(?m)^ *Reason=(.*?)(?: \[([^\[\]]*)@[^\[\]@]*\])?$((?:{_NEXT_LINE}.*)*)")
 _DETAIL = re.compile(r"(?m)^\s+Nodes=(\S+) CPU_IDs=(\S*) Mem=\S* GRES=(\S*)")
 _GRES = re.compile(r"([^:,()]+)((?::(?:\(null\)|[^:,()]+))*)(?:\(([^)]*)\))?")
 _UNSET = ("(null)", "N/A", "(null type)")
@@ -41,13 +42,21 @@ def one_per_line(text: str, key: str) -> Dict[str, Record]:
     return {record[key]: record for record in map(pairs, text.splitlines()) if key in record}
 
 
+def without_notes(text: str) -> str:
+    """`scontrol show node` without Comment and Extra, which are a site's own text and come last in a node's record."""
+    return re.sub(r"(?ms)^   (?:Comment|Extra)=.*?(?=^\nNodeName=|\Z)", "", text)
+
+
 def nodes(text: str) -> Dict[str, Record]:
+    """Each record also has `Reason`, whole, and `ReasonUser`, who set it."""
     found = {}
-    for block in re.split(r"(?m)^NodeName=", text)[1:]:
-        lines = [line.strip() for line in ("NodeName=" + block).splitlines()]
-        record = pairs(" ".join(line for line in lines if not line.startswith(_FREE_TEXT)))
-        record.update(line.partition("=")[::2] for line in reversed(lines) if line.startswith(_FREE_TEXT))
-        record["Reason"] = re.sub(r" \[[^\[\]]*@[^\[\]]*\]$", "", record.get("Reason", ""))
+    for block in re.split(r"(?m)^NodeName=", without_notes(text))[1:]:
+        reason = _REASON.search(block)
+        lines = [line.strip() for line in ("NodeName=" + _REASON.sub("", block, 1)).splitlines()]
+        record = pairs(" ".join(line for line in lines if not line.startswith("OS=")))
+        record.update(Reason="", ReasonUser="")
+        if reason:
+            record.update(Reason=reason[1] + reason[3].replace(_NEXT_LINE, "\n"), ReasonUser=reason[2] or "")
         found[record["NodeName"]] = record
     return found
 

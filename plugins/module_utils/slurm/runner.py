@@ -8,6 +8,7 @@ from typing import List, Optional, Set
 from ..command import Json, quoted
 from ..hostlist import fold
 from ..job import ANY, BATCH, BLOCKED, EACH, GRANTED, HELD, IDLE, LOST, QUEUE, REJECTED, WAITING, Job
+from ..masking import masked_command
 from ..node import bundle, probe
 from ..runner import Runner
 from . import records
@@ -109,7 +110,7 @@ class SlurmRunner(Runner):
         seen: Json = {
             "nodes": nodes,
             "steps": {},
-            "request": quoted(request),
+            "request": quoted(masked_command(request)),
             "record": "",
             "submitted": time.monotonic(),
         }

@@ -1,8 +1,10 @@
 """A visit to Slurm, where a plan goes on without a change that could not be made."""
 
 import threading
+from typing import List
 
 from ..command import ClusterError, Json
+from ..hostlist import fold
 from ..session import Session
 from .changes import KINDS
 from .client import Client
@@ -16,8 +18,14 @@ class SlurmSession(Session):
         self.slurm = SlurmRunner(queue, plan["deadline"])
         super().__init__(client, KINDS, self.slurm, plan)
 
+    def node_notes(self) -> List[str]:
+        return [node["Reason"] for node in self.slurm.client.nodes("").values()]
+
     def look_again(self) -> None:
-        self.runner.found["taken_out"] = sorted(self.slurm.outages.refresh(0).items())
+        out = self.slurm.outages.refresh(0)
+        nodes = self.slurm.client.nodes(fold(out)) if out else {}
+        self.runner.found["taken_out"] = sorted((name, node["Reason"]) for name, node in nodes.items())
+        self.runner.found["taken_out_by"] = sorted((name, node["ReasonUser"]) for name, node in nodes.items())
         if self.plan["accounting"] and self.client.run("sacctmgr", "-n", "show", "cluster").problem:
             raise ClusterError("slurmdbd stopped answering during the run")
 

@@ -2,27 +2,30 @@
 
 import grp
 import os
+import re
 
 from .. import session
 from ..accounting import database
 from ..command import ClusterError, Json
-from . import conf, records
+from . import records
 from .client import Client
 
 
 def collect(client: Client, queue: bool = False, accounting: bool = True) -> Json:
     if " is UP" not in client.run("scontrol", "ping", timeout=15).out:
         raise ClusterError("the Slurm controller does not answer `scontrol ping`")
-    config = conf.without_secrets(client.run("scontrol", "show", "config").checked())
+    config = client.run("scontrol", "show", "config").checked()
     settings = records.settings(config)
     user = client.user
     view: Json = {
         "user": user.pw_name,
         "groups": sorted(_group(gid) for gid in os.getgrouplist(user.pw_name, user.pw_gid)),
         "config": config,
-        "nodes": client.run("scontrol", "--all", "--details", "show", "node").checked(),
-        "partitions": client.run("scontrol", "--all", "--oneliner", "show", "partition").checked(),
-        "reservations": client.run("scontrol", "--oneliner", "show", "reservation").checked(),
+        "nodes": records.without_notes(client.run("scontrol", "--all", "--details", "show", "node").checked()),
+        "partitions": client.partitions(),
+        "reservations": re.sub(
+            r" Comment=.*", "", client.run("scontrol", "--oneliner", "show", "reservation").checked()
+        ),
         "jobs_waiting": bool(client.run("squeue", "--all", "-h", "--states=PENDING", "-o", "%i").out)
         if queue
         else False,

@@ -15,6 +15,7 @@ from ..model.run import Run
 from ..suites.binding import pins_tasks, real_cpus
 from ..versions import known_defect
 from .check import check, each_node
+from .due import for_jobs, where
 from .gpu_jobs import BROKEN_NODE
 
 CORRECT_CORES = f"Correct Cores= in gres.conf on {NODES}, then restart slurmd and slurmctld."
@@ -75,7 +76,17 @@ def _wrong_cores(node: Node) -> list[tuple[str, str]]:
     ]
 
 
-@check("binding.cores", also="config", follows=("config.cores",))
+def _cores_are_written(run: Run, node: Node) -> bool:
+    return not (node.files and node.files.autodetect(node.name))
+
+
+def _can_bind(run: Run, node: Node) -> bool:
+    if not node.gpus or not run.cluster.cons_tres or run.gives_whole_nodes(node):
+        return False
+    return not node.cards or _has_locality(node)
+
+
+@check("binding.cores", fault="node", due=where(_cores_are_written), also="config", follows=("config.cores",))
 @each_node
 def cores(run: Run, node: Node) -> Iterator[Finding]:
     """Cores= in gres.conf names, for every GPU, the socket that the card is wired to.
@@ -135,7 +146,7 @@ def _far_finding(node: Node, job: Observation, far: list[str]) -> Finding:
     return _pictured(finding, node, job)
 
 
-@check("binding.locality", jobs=True, follows=("binding.cores",))
+@check("binding.locality", fault="node", due=where(_can_bind), jobs=True, follows=("binding.cores",))
 @each_node
 def locality(run: Run, node: Node) -> Iterator[Finding]:
     """On every node, a job with --gres-flags=enforce-binding gets a core on the socket of its GPU."""
@@ -218,7 +229,13 @@ def _splits_a_task(node: Node, job: Observation) -> bool:
     )
 
 
-@check("binding.placement", jobs=True, follows=(*BROKEN_NODE, "binding.cores", "binding.locality"))
+@check(
+    "binding.placement",
+    fault="cluster",
+    due=for_jobs("binding", once=True),
+    jobs=True,
+    follows=(*BROKEN_NODE, "binding.cores", "binding.locality"),
+)
 def placement(run: Run) -> Iterator[Finding]:
     """Up to 21 ways of asking for GPUs and CPUs each get a sound placement, on an idle node of each class.
 
@@ -248,7 +265,13 @@ def placement(run: Run) -> Iterator[Finding]:
             yield passed("the placement is sound", job.nodes, [f"case {job.name}"])
 
 
-@check("binding.affinity", jobs=True, follows=("binding.cores", "binding.locality", "gpu.isolation"))
+@check(
+    "binding.affinity",
+    fault="node",
+    due=where(_can_bind),
+    jobs=True,
+    follows=("binding.cores", "binding.locality", "gpu.isolation"),
+)
 @each_node
 def affinity(run: Run, node: Node) -> Iterator[Finding]:
     """Under enforce-binding, the CPUs that a task may really run on include one next to its GPUs.

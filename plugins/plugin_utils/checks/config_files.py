@@ -24,7 +24,7 @@ def plus(config: Config, key: str, *items: str) -> str:
     return ",".join(filter(None, [config.value(key.lower()), *items]))
 
 
-@check("config.syntax")
+@check("config.syntax", fault="cluster")
 @each_configuration("Slurm can read every line")
 def readable(configuration: Configuration) -> Iterator[Problem]:
     """Slurm can read every line of slurm.conf, gres.conf, cgroup.conf and what they include, and reads it as meant.
@@ -35,7 +35,7 @@ def readable(configuration: Configuration) -> Iterator[Problem]:
     return syntax.problems(configuration.files, configuration.version)
 
 
-@check("config.types")
+@check("config.types", fault="cluster")
 @each_configuration("GresTypes names every GRES in use")
 def types(configuration: Configuration) -> Iterator[Problem]:
     """GresTypes names every GRES that the files use. Slurm drops the others, and with none it skips gres.conf."""
@@ -50,7 +50,7 @@ def types(configuration: Configuration) -> Iterator[Problem]:
         yield setting(files.slurm, "GresTypes", summary, plus(files.slurm, "GresTypes", *missing), "fail")
 
 
-@check("config.isolation", follows=("gpu.isolation",))
+@check("config.isolation", fault="cluster", follows=("gpu.isolation",))
 @each_configuration("devices are constrained", nodes_only=True)
 def isolation(configuration: Configuration) -> Iterator[Problem]:
     """ConstrainDevices is on, and TaskPlugin has task/cgroup. Without both, only a variable keeps jobs apart."""
@@ -72,7 +72,7 @@ def isolation(configuration: Configuration) -> Iterator[Problem]:
         )
 
 
-@check("config.accounting")
+@check("config.accounting", fault="cluster")
 @each_configuration("the accounting settings fit the GRES")
 def accounting(configuration: Configuration) -> Iterator[Problem]:
     """With a database, GPUs are in AccountingStorageTRES, and AccountingStorageEnforce does what it seems to.
@@ -95,7 +95,7 @@ def accounting(configuration: Configuration) -> Iterator[Problem]:
         yield setting(slurm, "AccountingStorageTRES", summary, plus(slurm, "AccountingStorageTRES", "gres/gpu"))
 
 
-@check("config.settings")
+@check("config.settings", fault="cluster")
 @each_configuration("no setting hides a fault")
 def settings(configuration: Configuration) -> Iterator[Problem]:
     """No setting hides a fault: impossible jobs are refused, differing files are logged, Includes reach nodes."""
@@ -121,7 +121,7 @@ def settings(configuration: Configuration) -> Iterator[Problem]:
             )
 
 
-@check("config.plugins")
+@check("config.plugins", fault="cluster")
 @each_configuration("no plugin is gone or going")
 def plugins(configuration: Configuration) -> Iterator[Problem]:
     """The files name no plugin that this Slurm has dropped, or that a later one will."""

@@ -17,7 +17,7 @@ from .check import check, each_configuration, each_group
 FILES_FIRST = ("config.syntax", "config.types")
 
 
-@check("config.gres", follows=(*FILES_FIRST, "gpu.count"))
+@check("config.gres", fault="cluster", follows=(*FILES_FIRST, "gpu.count"))
 @each_group("slurmd accepts the node's GRES")
 def records(configuration: Configuration, group: Group) -> Iterator[Problem]:
     """slurmd would start with the node's lines of gres.conf.
@@ -28,7 +28,7 @@ def records(configuration: Configuration, group: Group) -> Iterator[Problem]:
     return iter(group.resolution.problems)
 
 
-@check("config.counts", follows=(*FILES_FIRST, "gpu.count", "config.gres"))
+@check("config.counts", fault="cluster", follows=(*FILES_FIRST, "gpu.count", "config.gres"))
 @each_group("slurm.conf and gres.conf agree")
 def counts(configuration: Configuration, group: Group) -> Iterator[Problem]:
     """gres.conf describes as much of each GRES and type as the node's Gres= has.
@@ -105,7 +105,7 @@ def _disagreement(configuration: Configuration, group: Group, name: str, wanted:
     return ""
 
 
-@check("config.cores")
+@check("config.cores", fault="cluster")
 @each_group("Cores= is whole sockets")
 def cores(configuration: Configuration, group: Group) -> Iterator[Problem]:
     """Cores= holds Slurm's core indexes, not the kernel's CPU ids, and covers one whole socket.
@@ -155,7 +155,7 @@ def _by_lower_case(slurm: Config) -> dict[str, str]:
     return {name.lower(): name for name in nodes_in(slurm)}
 
 
-@check("config.ignored")
+@check("config.ignored", fault="cluster")
 @each_configuration("Slurm uses all that gres.conf says")
 def ignored(configuration: Configuration) -> Iterator[Problem]:
     """Slurm uses everything that gres.conf says. It passes over much that it does not understand, mostly in silence."""
@@ -219,7 +219,7 @@ def _valid_links(text: str) -> bool:
     )
 
 
-@check("config.nodes")
+@check("config.nodes", fault="cluster")
 @each_group("the node's definition holds together")
 def nodes(configuration: Configuration, group: Group) -> Iterator[Problem]:
     """The node's definition holds together.

@@ -10,12 +10,17 @@ from ..finding import NODES, Finding, failed, passed
 from ..model.node import Node
 from ..model.run import Run
 from .check import check, each_node
+from .due import where
 
 # The plugin and the library that each kind of AutoDetect needs.
 DETECTORS = {"nvml": "libnvidia-ml.so", "rsmi": "librocm_smi64.so", "nvidia": ""}
 
 
-@check("config.devices", follows=("gpu.driver", "gpu.count", "gpu.devices"))
+def _lists_files(run: Run, node: Node) -> bool:
+    return not node.files or any(devices(line) for line in node.files.lines(node.name))
+
+
+@check("config.devices", fault="node", due=where(_lists_files), follows=("gpu.driver", "gpu.count", "gpu.devices"))
 @each_node
 def device_files(run: Run, node: Node) -> Iterator[Finding]:
     """Every File in the node's gres.conf is a device that exists, and no Type mixes two models of card.
@@ -61,7 +66,12 @@ def device_files(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("every File is a device")
 
 
-@check("config.topology")
+def _in_slurm_conf(run: Run, node: Node) -> bool:
+    """A dynamic node is not."""
+    return not node.files or node.name in node.files.nodes
+
+
+@check("config.topology", fault="cluster", due=where(_in_slurm_conf))
 @each_node
 def topology(run: Run, node: Node) -> Iterator[Finding]:
     """slurm.conf gives the node as many cores and threads as it has. Otherwise tasks' CPU masks come out wrong."""
@@ -82,7 +92,11 @@ def topology(run: Run, node: Node) -> Iterator[Finding]:
     )
 
 
-@check("config.autodetect", follows=("gpu.driver",))
+def _detects(run: Run, node: Node) -> bool:
+    return bool(node.files and node.files.autodetect(node.name) in DETECTORS)
+
+
+@check("config.autodetect", fault="node", due=where(_detects), follows=("gpu.driver",))
 @each_node
 def autodetect(run: Run, node: Node) -> Iterator[Finding]:
     """AutoDetect has its plugin and its library, and each configured type is part of a detected card's name.
@@ -115,16 +129,20 @@ def autodetect(run: Run, node: Node) -> Iterator[Finding]:
         yield passed(f"AutoDetect={kind} has what it needs")
 
 
-@check("config.logins")
+def _adopts_logins(run: Run, node: Node) -> bool:
+    return "pam_slurm_adopt" in node.snapshot.get("system", {}).get("pam", {})
+
+
+@check("config.logins", fault="node", due=where(_adopts_logins))
 @each_node
 def logins(run: Run, node: Node) -> Iterator[Finding]:
     """Where pam_slurm_adopt puts ssh sessions into the user's job, nothing undoes that.
 
     Adoption needs PrologFlags=contain, and pam_systemd moves the session out again. It then sees every GPU.
     """
-    modules = node.snapshot.get("system", {}).get("pam", {})
-    if "pam_slurm_adopt" not in modules or not node.files:
+    if not _adopts_logins(run, node) or not node.files:
         return
+    modules = node.snapshot["system"]["pam"]
     if "pam_systemd" in modules:
         fix = f"Remove pam_systemd from sshd's PAM stack on {NODES}."
         yield failed(
@@ -140,11 +158,15 @@ def logins(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("ssh sessions join their job")
 
 
-@check("config.mig")
+def _has_mig(run: Run, node: Node) -> bool:
+    return any(card.mig for card in node.cards)
+
+
+@check("config.mig", fault="node", due=where(_has_mig))
 @each_node
 def mig(run: Run, node: Node) -> Iterator[Finding]:
     """Where MIG is in use, a unit makes the instances again at boot. They do not survive one."""
-    if not any(card.mig for card in node.cards):
+    if not _has_mig(run, node):
         return
     if units := node.snapshot["system"]["mig_units"]:
         yield passed("a unit makes the MIG instances at boot", evidence=units)

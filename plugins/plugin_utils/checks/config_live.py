@@ -8,12 +8,13 @@ from functools import cache
 from ...module_utils.slurm.gres import Files
 from ..config.held import files_of, held_by
 from ..config.meaning import Meaning, of_slurm
-from ..finding import NODES, Finding, failed, passed
+from ..finding import NODES, Finding, failed, passed, skipped, untested
 from ..model import running
-from ..model.node import Node, runs
+from ..model.node import Node, is_named, runs
 from ..model.run import Run
 from ..versions import RELOAD_RESTARTS, version_of
 from .check import check, each_node
+from .due import once_if, where
 
 # The settings that decide what GPU jobs get. `drift` compares all the others too.
 ABOUT_GPUS = (
@@ -22,17 +23,39 @@ ABOUT_GPUS = (
 )
 
 
+def _controller_hosts(run: Run) -> list[str]:
+    """Where /proc hides other users' processes, only its name shows which host is the controller."""
+    seen = [host for host, snapshot in run.snapshots.items() if runs(snapshot, "slurmctld")]
+    name = run.cluster.config.get("SlurmctldHost[0]", "").partition("(")[0]
+    return seen or [host for host, snapshot in run.snapshots.items() if name and is_named(name, host, snapshot)]
+
+
 def _controller(run: Run) -> tuple[str, Files] | None:
-    for host, snapshot in run.snapshots.items():
-        if runs(snapshot, "slurmctld") and (files := files_of(snapshot)):
+    for host in _controller_hosts(run):
+        if files := files_of(run.snapshots[host]):
             return host, files
     return None
 
 
-@check("config.controller", live=True, follows=("config.syntax",))
+def _without_controller(run: Run) -> Finding:
+    if hosts := _controller_hosts(run):
+        return untested("the controller's slurm.conf was not read", hosts[:1], fix="Add --become.")
+    return skipped("this takes the controller's slurm.conf; add its host to the play")
+
+
+@check(
+    "config.controller",
+    fault="cluster",
+    due=once_if(lambda run: run.cluster.name),
+    live=True,
+    follows=("config.syntax",),
+)
 def controller(run: Run) -> Iterator[Finding]:
     """The running controller has the nodes and the GPU settings that its slurm.conf has now."""
-    if not (found := _controller(run)) or not run.cluster.name:
+    if not run.cluster.name:
+        return
+    if not (found := _controller(run)):
+        yield _without_controller(run)
         return
     written = of_slurm(found[1].slurm)
     evidence = [
@@ -65,7 +88,12 @@ def newer_files(run: Run, node: Node) -> dict[str, int]:
     return {path: int(at) - int(started) for path, at in modified if path in watched and at >= int(started) + 2}
 
 
-@check("config.reloaded", live=True)
+def _has_registered(run: Run, node: Node) -> bool:
+    """A node that is powered down has neither a start time nor a version."""
+    return node.record.get("SlurmdStartTime", "").isdigit() and bool(node.record.get("Version"))
+
+
+@check("config.reloaded", fault="node", due=where(_has_registered), live=True)
 @each_node
 def reloaded(run: Run, node: Node) -> Iterator[Finding]:
     """None of the node's files is newer than its slurmd. Until it reloads, jobs follow the old file."""
@@ -93,7 +121,7 @@ def _unlike(ours: Meaning, theirs: Meaning) -> list[str]:
     ]
 
 
-@check("config.copies", live=True)
+@check("config.copies", fault="node", live=True)
 def copies(run: Run) -> Iterator[Finding]:
     """Each node has the controller's slurm.conf, and no local file has taken the place of a shared one.
 
@@ -136,9 +164,11 @@ def copies(run: Run) -> Iterator[Finding]:
             )
         elif found:
             yield passed("the node has the controller's slurm.conf", [node.name])
+    if nodes and not found:
+        yield _without_controller(run)
 
 
-@check("config.versions", live=True)
+@check("config.versions", fault="node", due=where(_has_registered), live=True)
 @each_node
 def versions(run: Run, node: Node) -> Iterator[Finding]:
     """The node runs the slurmd that is installed on it, and the controller's release.

@@ -1,16 +1,19 @@
 """Suite `gpu`, the part that needs no job: do the inventory, the files, Slurm and the driver agree?"""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from ...module_utils.hostlist import fold
 from ...module_utils.node import hardware
 from ...module_utils.slurm.gres import Declared
 from ...module_utils.slurm.records import Gres
-from ..finding import NODES, Finding, failed, passed, some
+from ..finding import NODES, Finding, failed, passed, some, untested
 from ..model.node import Node
 from ..model.run import Run
 from .check import BOTH, check, each_node
+from .due import where
 
 
 def _by_type(items: Iterable[Gres | Declared]) -> Counter[str]:
@@ -24,24 +27,75 @@ def _written(counts: Counter[str]) -> str:
     return ",".join(":".join(filter(None, ["gpu", name, str(n)])) for name, n in sorted(counts.items())) or "no GPU"
 
 
-@check("gpu.driver", on=BOTH)
+class Answers(NamedTuple):
+    """How many of a node's NVIDIA cards answer. A card that fails to start keeps its entry in /proc."""
+
+    cards: int
+    denied: int  # a cgroup or the device's mode kept these from whoever asked
+    dead: int
+    evidence: list[str]
+
+
+def _answers(node: Node) -> Answers | None:
+    """By `nvidia-smi -L`, or else by opening each card. None if nothing asked them."""
+    found = node.snapshot["hardware"]
+    cards = {card.address: card for card in node.cards if card.vendor == "nvidia"}
+    if not cards or not (found["nvidia_smi"] or found.get("opened")):
+        return None
+    # A job of version 0.2.0 did not note which cards it was denied.
+    denied_files = found.get("denied", list(found["devices"]) if node.snapshot.get("from_job") else [])
+    denied = {card.address for card in node.cards if card.device in denied_files}
+    asked = [card for address, card in cards.items() if address not in denied]
+    if not found["nvidia_smi"]:
+        # A missing device file is for gpu.devices to name.
+        errors = {card.device: found["opened"].get(card.device) for card in asked}
+        dead = [
+            f"{node.name}: opening {path} gives {error}"
+            for path, error in errors.items()
+            if error not in ("open", "ENOENT")
+        ]
+        return Answers(len(cards), len(denied), len(dead), dead)
+    output = found["nvidia_smi"]["out"]
+    listed = len(re.findall(r"(?<!MIG-)GPU-[0-9a-fA-F]{8}-", output))
+    absent = [card for card in asked if not card.uuid or card.uuid not in output]
+    evidence = [f"{node.name}: nvidia-smi -L lacks {card.address} ({card.device}, {card.uuid})" for card in absent]
+    evidence += [f"{node.name}: {line}" for line in output.splitlines() if line.strip() and "UUID" not in line][:2]
+    return Answers(len(cards), len(denied), max(0, len(asked) - listed), evidence)
+
+
+def _driver_answers(run: Run, node: Node, answers: Answers | None, version: str) -> Finding:
+    jobs_ask = run.opens_gpus or node.snapshot.get("from_job")
+    if answers and answers.denied and not jobs_ask:
+        fix = "Add --become, or run suite gpu at level jobs."
+        return untested(f"this login may not open {some(answers.denied, 'GPU')}, to see that they answer", fix=fix)
+    return passed(f"driver {version} {'answers' if answers or jobs_ask else 'is loaded'}")
+
+
+@check("gpu.driver", fault="node", on=BOTH)
 @each_node
 def driver(run: Run, node: Node) -> Iterator[Finding]:
     """The GPU driver is loaded and answers, and has the version in `validate_expect`, if that names one.
 
-    It reads /proc/driver/nvidia, or sysfs for AMD cards, and runs `nvidia-smi -L` where that is installed.
-    An expected version of "580" accepts any 580.x.
+    It reads /proc/driver/nvidia, or sysfs for AMD cards, and `nvidia-smi -L` must list every NVIDIA card that is
+    there. An expected version of "580" accepts any 580.x.
     """
     if not node.snapshot:
         return
     found = node.snapshot["hardware"]
     version, expected, smi = hardware.driver_version(found), node.expect.get("driver"), found["nvidia_smi"]
+    answers, smi_error = _answers(node), smi and smi["error"]
     reload = f"Read `dmesg` on {NODES}. Load or reinstall the driver; after an upgrade, reboot."
     if not node.cards:
         yield failed(
             "no GPU driver reports a GPU", evidence=["/proc/driver/nvidia/gpus and /dev/kfd show no card"], fix=reload
         )
-    elif smi and smi["error"] and node.cards[0].vendor == "nvidia" and "No devices" not in smi["out"]:
+    elif answers and smi_error and not re.search(r"(?m)^(No devices|GPU \d+:)", smi["out"]):
+        yield failed("the driver does not answer nvidia-smi", evidence=[smi["error"]], fix=reload)
+    elif answers and answers.dead:
+        summary = f"{answers.dead} of the driver's {some(answers.cards, 'card')} cannot be started"
+        fix = f"Read `dmesg` on {NODES} for RmInitAdapter and Xid errors. Reboot, or else exchange the card."
+        yield failed(summary, evidence=answers.evidence, fix=fix, reproduce=f"ssh {node.name} nvidia-smi -L")
+    elif answers and smi_error and not answers.denied:
         yield failed("the driver does not answer nvidia-smi", evidence=[smi["error"]], fix=reload)
     elif expected and not f"{version}.".startswith(f"{expected}."):
         summary = f"the driver is {version or 'of unknown version'}, and validate_expect says {expected}"
@@ -49,10 +103,10 @@ def driver(run: Run, node: Node) -> Iterator[Finding]:
             summary, evidence=[f"{node.name} runs driver {version}"], fix=f"Install driver {expected} on {NODES}."
         )
     else:
-        yield passed(f"driver {version} answers")
+        yield _driver_answers(run, node, answers, version)
 
 
-@check("gpu.count", on=BOTH, also="config", follows=("gpu.driver",))
+@check("gpu.count", fault="node", on=BOTH, also="config", follows=("gpu.driver",))
 @each_node
 def count(run: Run, node: Node) -> Iterator[Finding]:
     """The driver sees as many GPUs as Slurm has, and gres.conf describes that many.
@@ -91,11 +145,26 @@ def count(run: Run, node: Node) -> Iterator[Finding]:
         yield failed(seen, evidence=evidence, fix=f"Add the other GPUs of {NODES} to {run.cluster.where_gpus_are_set}.")
     elif len(node.cards) < node.gpus:
         yield failed(seen, evidence=evidence, fix=f"Drain {NODES} and look for the lost card with `lspci` and `dmesg`.")
+    elif (answers := _answers(node)) and answers.dead:
+        summary = f"only {answers.cards - answers.dead} of {some(answers.cards, 'card')} can be started"
+        yield failed(summary, evidence=answers.evidence or evidence, fix=f"Drain {NODES}, and read `dmesg` there.")
     else:
         yield passed(f"the driver sees as many GPUs as {run.cluster.scheduler} has")
 
 
-@check("gpu.gres", on=BOTH, follows=("gpu.count", "config.counts", "config.cores", "config.controller"))
+def _has_expectation(run: Run, node: Node) -> bool:
+    if "count" in node.expect or "type" in node.expect:
+        return True
+    return node.name in node.files.nodes if node.files else run.cluster.scheduler == "Slurm"
+
+
+@check(
+    "gpu.gres",
+    fault="cluster",
+    due=where(_has_expectation),
+    on=BOTH,
+    follows=("gpu.count", "config.counts", "config.cores", "config.controller"),
+)
 @each_node
 def gres(run: Run, node: Node) -> Iterator[Finding]:
     """The running controller gives the node the GPU type and count expected of it.
@@ -127,7 +196,7 @@ def gres(run: Run, node: Node) -> Iterator[Finding]:
         yield passed(f"{run.cluster.scheduler} has {_written(live)}, as expected")
 
 
-@check("gpu.devices", on=BOTH, follows=("gpu.driver",))
+@check("gpu.devices", fault="node", on=BOTH, follows=("gpu.driver",))
 @each_node
 def devices(run: Run, node: Node) -> Iterator[Finding]:
     """Every GPU that the driver lists has its device file.

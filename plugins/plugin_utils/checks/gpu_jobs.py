@@ -12,6 +12,7 @@ from ..model.observation import Observation, opened
 from ..model.pbs import PbsCluster
 from ..model.run import Run
 from .check import BOTH, check, each_node
+from .due import for_jobs
 
 # Prints each device that the task may open. The cgroup's refusal is EPERM.
 TRY_DEVICES = """sh -c 'for d in /dev/nvidia[0-9]*; do (: <$d) 2>&1 | grep -q "not permitted" || echo $d; done'"""
@@ -51,7 +52,7 @@ def why_open(run: Run, node: Node) -> tuple[str, list[str], str]:
     )
 
 
-@check("gpu.isolation", on=BOTH, jobs=True, follows=BROKEN_NODE)
+@check("gpu.isolation", fault="node", on=BOTH, jobs=True, follows=BROKEN_NODE)
 @each_node
 def isolation(run: Run, node: Node) -> Iterator[Finding]:
     """A job can open exactly the GPUs that it was given, and a job without GPUs can open none.
@@ -81,7 +82,7 @@ def isolation(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("jobs can open only the GPUs that they were given")
 
 
-@check("gpu.opened", on=BOTH, jobs=True, follows=BROKEN_NODE)
+@check("gpu.opened", fault="node", on=BOTH, jobs=True, follows=BROKEN_NODE)
 @each_node
 def every_gpu(run: Run, node: Node) -> Iterator[Finding]:
     """Every GPU of the node was handed out, and the job that had it could open it.
@@ -119,11 +120,11 @@ def every_gpu(run: Run, node: Node) -> Iterator[Finding]:
 def gpus_proved(run: Run, node: Node) -> int:
     """GPUs that a job was given and tried to open."""
     jobs = [job for job in run.ran_on(node, "gpu", "one", "sweep") if job.tasks(node.name)]
-    held = (job.placements[node.name].indexes()[: job.expect["gpus"]] for job in jobs)
+    held = (job.placements[node.name].indexes()[: job.expect.get("gpus") or 0] for job in jobs)
     return len({index for indexes in held for index in indexes})
 
 
-@check("gpu.tasks", jobs=True, follows=(*BROKEN_NODE, "gpu.isolation", "gpu.opened"))
+@check("gpu.tasks", fault="node", jobs=True, follows=(*BROKEN_NODE, "gpu.isolation", "gpu.opened"))
 @each_node
 def tasks(run: Run, node: Node) -> Iterator[Finding]:
     """With --gpus-per-task=1, each task can open one GPU, and no two tasks the same one."""
@@ -147,7 +148,13 @@ def tasks(run: Run, node: Node) -> Iterator[Finding]:
             yield skipped("separating tasks takes two GPUs, two cores and select/cons_tres")
 
 
-@check("gpu.environment", on=BOTH, jobs=True, follows=(*BROKEN_NODE, "gpu.isolation", "gpu.opened", "gpu.tasks"))
+@check(
+    "gpu.environment",
+    fault="node",
+    on=BOTH,
+    jobs=True,
+    follows=(*BROKEN_NODE, "gpu.isolation", "gpu.opened", "gpu.tasks"),
+)
 @each_node
 def environment(run: Run, node: Node) -> Iterator[Finding]:
     """CUDA_VISIBLE_DEVICES, or ROCR_VISIBLE_DEVICES on AMD cards, lists as many GPUs as the task can open."""
@@ -176,7 +183,7 @@ def environment(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("the job's environment lists the GPUs that it can open")
 
 
-@check("gpu.compute", on=BOTH, jobs=True, follows=(*BROKEN_NODE, "gpu.opened", "gpu.environment"))
+@check("gpu.compute", fault="node", on=BOTH, jobs=True, follows=(*BROKEN_NODE, "gpu.opened", "gpu.environment"))
 @each_node
 def compute(run: Run, node: Node) -> Iterator[Finding]:
     """Every NVIDIA GPU runs a small kernel and returns the right result.
@@ -218,7 +225,7 @@ def compute(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("every GPU computed the right result", evidence=[f"{node.name}: {gpu['uuid']}" for gpu in gpus])
 
 
-@check("gpu.batch", jobs=True, follows=(*BROKEN_NODE, "gpu.opened"))
+@check("gpu.batch", fault="cluster", due=for_jobs("gpu", "batch"), jobs=True, follows=(*BROKEN_NODE, "gpu.opened"))
 def batch(run: Run) -> Iterator[Finding]:
     """A batch job that asks for a GPU completes, and could open one. It is tried once for each class of nodes."""
     for job in (job for job in run.ran("gpu", "batch") if job.granted):
@@ -240,7 +247,7 @@ def batch(run: Run) -> Iterator[Finding]:
             yield untested("the batch job was stopped before its end", job.nodes, evidence=evidence)
 
 
-@check("gpu.request", jobs=True)
+@check("gpu.request", fault="cluster", due=for_jobs("gpu", "held"), jobs=True)
 def request(run: Run) -> Iterator[Finding]:
     """A held job shows the GPU that it asked for, so that nothing between sbatch and the queue has dropped it."""
     for job in (job for job in run.ran("gpu", "held") if job.record):
@@ -258,7 +265,7 @@ def request(run: Run) -> Iterator[Finding]:
             )
 
 
-@check("gpu.types", jobs=True, follows=(*BROKEN_NODE, "gpu.gres"))
+@check("gpu.types", fault="cluster", due=for_jobs("gpu", "type"), jobs=True, follows=(*BROKEN_NODE, "gpu.gres"))
 def types(run: Run) -> Iterator[Finding]:
     """Each GPU type can be asked for by name, through both --gres and --gpus, and is what the job then gets."""
     for job in run.ran("gpu", "type"):

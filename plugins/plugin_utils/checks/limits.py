@@ -10,7 +10,11 @@ from ..model.dead_limits import DeadLimit
 from ..model.observation import Observation
 from ..model.run import Run
 from .check import check
+from .due import once_if
 from .run import not_run
+
+ONCE = once_if(lambda run: True)
+WITH_LIMITS = once_if(lambda run: run.cluster.accounting.limits)
 
 
 def _report(run: Run, found: Iterable[DeadLimit], sound: str) -> Iterator[Finding]:
@@ -22,7 +26,7 @@ def _report(run: Run, found: Iterable[DeadLimit], sound: str) -> Iterator[Findin
         yield passed(sound)
 
 
-@check("limits.enforced")
+@check("limits.enforced", fault="cluster", due=ONCE)
 def enforced(run: Run) -> Iterator[Finding]:
     """Where there are GPU limits, AccountingStorageEnforce turns limits on. `associations` and `qos` do not."""
     accounting = run.cluster.accounting
@@ -35,7 +39,7 @@ def enforced(run: Run) -> Iterator[Finding]:
     yield from _report(run, dead_limits.not_enforced(run.cluster, accounting.limits), "limits are turned on")
 
 
-@check("limits.tracked")
+@check("limits.tracked", fault="cluster", due=WITH_LIMITS)
 def tracked(run: Run) -> Iterator[Finding]:
     """Every GRES that a limit names is in AccountingStorageTRES. Slurm does not count what it does not track."""
     yield from _report(
@@ -43,7 +47,7 @@ def tracked(run: Run) -> Iterator[Finding]:
     )
 
 
-@check("limits.typed")
+@check("limits.typed", fault="cluster", due=WITH_LIMITS)
 def typed(run: Run) -> Iterator[Finding]:
     """A limit on one GPU type is not escaped by a request that names no type.
 
@@ -53,13 +57,13 @@ def typed(run: Run) -> Iterator[Finding]:
     yield from _report(run, dead_limits.untyped_escapes(run.cluster), "no typed limit can be escaped")
 
 
-@check("limits.shares")
+@check("limits.shares", fault="cluster", due=WITH_LIMITS)
 def shares(run: Run) -> Iterator[Finding]:
     """A limit on gres/gpu is not escaped through gres/mps or gres/shard, which give a GPU without counting one."""
     yield from _report(run, dead_limits.share_escapes(run.cluster), "no GPU limit can be escaped through shares")
 
 
-@check("limits.overridden")
+@check("limits.overridden", fault="cluster", due=WITH_LIMITS)
 def overridden(run: Run) -> Iterator[Finding]:
     """No association limit is overridden by a looser one on a QOS.
 
@@ -95,7 +99,7 @@ def _over_limit(run: Run, job: Observation) -> Finding:
     )
 
 
-@check("limits.own", jobs=True, follows=("limits.tracked",))
+@check("limits.own", fault="cluster", due=ONCE, jobs=True, follows=("limits.tracked",))
 def own(run: Run) -> Iterator[Finding]:
     """Each GPU limit that binds the validation user stops a job that is just over it, with the right reason.
 
@@ -104,7 +108,13 @@ def own(run: Run) -> Iterator[Finding]:
     return (_over_limit(run, job) for job in run.ran("limits", "over") if job.expect["check"] == "own")
 
 
-@check("limits.temporary", jobs=True, follows=("limits.tracked",))
+@check(
+    "limits.temporary",
+    fault="cluster",
+    due=once_if(lambda run: run.cluster.enforces_limits),
+    jobs=True,
+    follows=("limits.tracked",),
+)
 def temporary(run: Run) -> Iterator[Finding]:
     """On temporary accounts and QOS, a job just over a limit waits with exactly the right reason, and one at it runs.
 

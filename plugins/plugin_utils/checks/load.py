@@ -7,9 +7,16 @@ from ..finding import NODES, Finding, failed, passed, skipped, some, untested
 from ..model.observation import Observation, opened
 from ..model.run import Run
 from .check import BOTH, check
+from .due import Due, for_jobs
 from .gpu_jobs import BROKEN_NODE, TRY_DEVICES, given, visible, why_open
 
 LEAKING = (*BROKEN_NODE, "gpu.isolation", "gpu.opened")
+UNDER_LOAD = for_jobs("load", once=True)
+
+
+def _load_is_due(run: Run) -> list[Due]:
+    """With no job planned, the planner must have said why."""
+    return UNDER_LOAD(run) or [Due([node.name for node in run.nodes if node.gpus], once=True)]
 
 
 def _jobs(run: Run) -> list[Observation]:
@@ -25,7 +32,7 @@ def _side_by_side(jobs: list[Observation]) -> Iterator[tuple[Observation, Observ
         running.append(job)
 
 
-@check("load.count", on=BOTH, jobs=True, follows=(*LEAKING, "gpu.environment"))
+@check("load.count", fault="cluster", due=UNDER_LOAD, on=BOTH, jobs=True, follows=(*LEAKING, "gpu.environment"))
 def count(run: Run) -> Iterator[Finding]:
     """Under contention, each job has exactly the GPUs that it asked for, summed over its nodes.
 
@@ -58,13 +65,17 @@ def count(run: Run) -> Iterator[Finding]:
             yield failed(summary, [node.name], evidence=evidence, fix=fix, reproduce=reproduce)
 
 
-@check("load.exclusive", on=BOTH, jobs=True, follows=(*LEAKING, "load.count"))
+@check("load.exclusive", fault="cluster", due=UNDER_LOAD, on=BOTH, jobs=True, follows=(*LEAKING, "load.count"))
 def exclusive(run: Run) -> Iterator[Finding]:
     """No physical GPU is held by two jobs at the same time.
 
     A GPU is known by its node and device file, because indexes are renumbered in each job. Times are the submit host's.
     """
-    for first, second in _side_by_side(_jobs(run)):
+    jobs = _jobs(run)
+    pairs = [(first, second) for first, second in _side_by_side(jobs) if first.placements.keys() & second.placements]
+    if jobs and not pairs:
+        yield skipped("no two jobs ran on one node at the same time")
+    for first, second in pairs:
         for node in first.placements.keys() & second.placements.keys():
             both = set(opened(first.tasks(node)[0])) & set(opened(second.tasks(node)[0]))
             if both:
@@ -79,7 +90,7 @@ def exclusive(run: Run) -> Iterator[Finding]:
                 yield passed("jobs side by side never share a GPU", [node])
 
 
-@check("load.contention", on=BOTH, jobs=True)
+@check("load.contention", fault="cluster", due=_load_is_due, on=BOTH, jobs=True)
 def contention(run: Run) -> Iterator[Finding]:
     """The load was real: some jobs ran side by side, and some waited in Slurm's queue for others to end."""
     jobs = _jobs(run)
@@ -99,7 +110,7 @@ def contention(run: Run) -> Iterator[Finding]:
         yield untested(summary, evidence=evidence, fix="Run again, or raise validate_load_rounds.")
 
 
-@check("load.released", on=BOTH, jobs=True)
+@check("load.released", fault="cluster", due=UNDER_LOAD, on=BOTH, jobs=True)
 def released(run: Run) -> Iterator[Finding]:
     """Afterwards, no job of the run still holds a GPU. Jobs get two minutes for their epilog."""
     stuck = [job for job in run.observed.get("lingering", ()) if job["batch"] == "load"]
@@ -107,5 +118,5 @@ def released(run: Run) -> Iterator[Finding]:
         evidence = [f"job {job['id']} is still {job['state']}"]
         fix = f"Look on {NODES} for an epilog that hangs, or a process that cannot be killed."
         yield failed("a job that has ended still holds its GPUs", expand(job["nodes"]), evidence=evidence, fix=fix)
-    if _jobs(run) and not stuck and not run.observed.get("problems"):
+    if _jobs(run) and not stuck and not run.cut_short:
         yield passed("every GPU was given back", _jobs(run)[0].nodes)

@@ -3,17 +3,28 @@
 import re
 from collections.abc import Iterator
 
+from ...module_utils.slurm import drains
 from ..finding import NODES, Finding, failed, passed, untested
 from ..model.node import Node
 from ..model.run import Run
 from .check import BOTH, check, each_node
+from .due import never
 
-_BY_SCRIPT = re.compile(r"(?i)(prolog|epilog) (error|fail)|offlined by hook .* due to hook error")
+_BY_HOOK = re.compile(r"offlined by hook .* due to hook error")  # PBS does not say who set a comment
 _PROLOG = re.compile(r"Prolog(\[\d+\])?")
+
+
+def _by_script(run: Run, node: Node) -> bool:
+    """Whether a prolog, an epilog or a hook had got the node taken out when the jobs ended."""
+    reason, config = run.taken_out.get(node.name, ""), run.cluster.config
+    # Version 0.2.0 did not save who set the reason.
+    set_by = run.taken_out_by.get(node.name, config.get("SlurmUser", "").partition("(")[0])
+    return bool(_BY_HOOK.match(reason)) or drains.slurms_cause(reason, set_by, config) == drains.SCRIPT
 
 
 @check(
     "node.usable",
+    fault="node",
     on=BOTH,
     follows=("gpu.count", "gpu.devices", "config.syntax", "config.gres", "config.counts", "config.cores"),
 )
@@ -34,15 +45,13 @@ def usable(run: Run, node: Node) -> Iterator[Finding]:
             "the clocks agree. slurmctld's log has the reason.",
             reproduce=f"ssh {node.name} sinfo",
         )
-    elif access.way == "closed" and (
-        "INVALID_REG" in node.states or re.match(r"(?i)gres/|invalid gres|failed to merge", reason)
-    ):
+    elif access.way == "closed" and ("INVALID_REG" in node.states or run.cluster.slurms_cause(node) == drains.GRES):
         yield failed(
             f"Slurm took the node out: {reason or 'its registration is invalid'}",
             evidence=[f"{node.name}: State={node.record['State']} Gres={node.record['Gres']}"],
             fix=f"Run `slurmd -G` on {NODES} and correct what it reports. Restart slurmd, then resume the node.",
         )
-    elif access.way != "closed" and reason != (later := run.taken_out.get(node.name, "")) and _BY_SCRIPT.match(later):
+    elif access.way != "closed" and reason != (later := run.taken_out.get(node.name, "")) and _by_script(run, node):
         yield failed(
             f"a job got the node taken out: {later}",
             evidence=[f"{node.name} took jobs before the run, and has {later!r} after it"],
@@ -64,7 +73,7 @@ def usable(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("the node is registered and usable")
 
 
-@check("node.partition", on=BOTH)
+@check("node.partition", fault="cluster", on=BOTH)
 @each_node
 def partition(run: Run, node: Node) -> Iterator[Finding]:
     """The node is in a partition that runs jobs, and the run has a way into it that preempts nobody.
@@ -87,7 +96,7 @@ def partition(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("the node is in a partition that can run jobs")
 
 
-@check("node.readable", on=BOTH)
+@check("node.readable", fault="cluster", due=never, on=BOTH)
 @each_node
 def readable(run: Run, node: Node) -> Iterator[Finding]:
     """The node's hardware and Slurm files were read, over Ansible's connection or else from inside a job."""

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from ..finding import NODES, Finding, failed, passed, skipped, untested
 from ..model.run import Run
 from .check import PBS, check
-from .provisioning import on_resources_line
+from .due import for_jobs, once_if
+from .provisioning import ROOT, on_resources_line
 
-ROOT = "Add --become, with the server's host in the inventory."
 
-
-@check("gpu.counted", on=PBS, also="config")
+@check("gpu.counted", fault="cluster", due=once_if(lambda run: run.nodes), on=PBS, also="config")
 def counted(run: Run) -> Iterator[Finding]:
     """ngpus is a consumable resource of a host, and is on the scheduler's resources line."""
     flags = run.pbs.resources.get("ngpus", {}).get("flag", "")
@@ -21,11 +20,11 @@ def counted(run: Run) -> Iterator[Finding]:
         yield failed(
             "ngpus is not a resource that jobs use up on a host", evidence=[f"its flags are {flags or 'none'}"], fix=fix
         )
-    elif not run.pbs.denied:
+    else:
         yield from on_resources_line(run, "ngpus", "GPU jobs run anywhere")
 
 
-@check("gpu.scheduled", on=PBS, jobs=True, follows=("gpu.counted",))
+@check("gpu.scheduled", fault="cluster", due=for_jobs("gpu", "extra"), on=PBS, jobs=True, follows=("gpu.counted",))
 def scheduled(run: Run) -> Iterator[Finding]:
     """The running scheduler counts GPUs: a job that asks a node for one more than it has does not start."""
     for job in run.ran("gpu", "extra"):
@@ -41,7 +40,7 @@ def scheduled(run: Run) -> Iterator[Finding]:
             )
 
 
-@check("config.cgroups", on=PBS, follows=("gpu.isolation",))
+@check("config.cgroups", fault="cluster", on=PBS, follows=("gpu.isolation",))
 def cgroups(run: Run) -> Iterator[Finding]:
     """Hook pbs_cgroups is set up to keep jobs to their own GPUs, and asks nothing of a node that its kernel lacks.
 
@@ -82,7 +81,7 @@ def cgroups(run: Run) -> Iterator[Finding]:
             yield passed("pbs_cgroups confines devices", [node.name])
 
 
-@check("config.hooks", on=PBS)
+@check("config.hooks", fault="node", on=PBS)
 def hooks(run: Run) -> Iterator[Finding]:
     """Every mom holds the server's script, configuration and attributes of each hook that runs on moms.
 
@@ -90,7 +89,10 @@ def hooks(run: Run) -> Iterator[Finding]:
     """
     cluster = run.pbs
     wanted = cluster.mom_hooks
-    for node in run.scope if not cluster.denied else ():
+    if cluster.denied:
+        yield untested(cluster.denied, fix=ROOT)
+        return
+    for node in run.scope:
         held = node.snapshot.get("pbs", {}).get("hooks")
         if node.name not in run.node_on.values():
             yield skipped("a mom's hooks can be read only if it is in the inventory", [node.name])

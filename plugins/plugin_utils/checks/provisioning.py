@@ -8,7 +8,9 @@ from ...module_utils.pbs.provisioning import RUNNING
 from ..finding import NODES, Finding, failed, passed, skipped, untested
 from ..model.run import Run
 from .check import PBS, check
+from .due import Due, once_if
 
+ROOT = "Add --become, with the server's host in the inventory."
 SETTINGS = ("provisioning.hook", "provisioning.nodes", "provisioning.scheduler")
 
 
@@ -16,7 +18,7 @@ def _offering(run: Run) -> list[str]:
     return [node.name for node in run.scope if run.pbs.aoes(node.name)]
 
 
-@check("provisioning.hook", on=PBS)
+@check("provisioning.hook", fault="cluster", due=once_if(_offering), on=PBS)
 def hook(run: Run) -> Iterator[Finding]:
     """Where nodes offer AOEs, a provision hook exists, has a script, and is enabled."""
     cluster, name = run.pbs, run.pbs.provision_hook
@@ -24,7 +26,7 @@ def hook(run: Run) -> Iterator[Finding]:
     if not evidence:
         yield skipped("no node offers an AOE")
     elif cluster.denied:
-        yield untested(cluster.denied, fix="Add --become, with the server's host in the inventory.")
+        yield untested(cluster.denied, fix=ROOT)
     elif not name or name not in cluster.view["scripts"]:
         yield failed(
             "nodes offer AOEs, and no hook provisions them",
@@ -41,7 +43,7 @@ def hook(run: Run) -> Iterator[Finding]:
         yield passed(f"hook {name} provisions")
 
 
-@check("provisioning.nodes", on=PBS)
+@check("provisioning.nodes", fault="cluster", due=lambda run: [Due(_offering(run))], on=PBS)
 def nodes(run: Run) -> Iterator[Finding]:
     """A node that offers AOEs can be provisioned: provision_enable is on, and it is its host's only vnode."""
     cluster = run.pbs
@@ -65,15 +67,17 @@ def nodes(run: Run) -> Iterator[Finding]:
             yield passed("the node can be provisioned", [name])
 
 
-@check("provisioning.scheduler", on=PBS)
+@check("provisioning.scheduler", fault="cluster", due=once_if(_offering), on=PBS)
 def scheduler(run: Run) -> Iterator[Finding]:
     """`aoe` is on the scheduler's resources line. Without it, a job runs unprovisioned on any node."""
-    if _offering(run) and not run.pbs.denied:
+    if _offering(run):
         yield from on_resources_line(run, "aoe", "jobs run without the AOE that they ask for")
 
 
 def on_resources_line(run: Run, resource: str, effect: str) -> Iterator[Finding]:
-    if resource in run.pbs.counted:
+    if run.pbs.denied:
+        yield untested(run.pbs.denied, fix=ROOT)
+    elif resource in run.pbs.counted:
         yield passed(f"the scheduler counts {resource}")
     else:
         evidence = [f"sched_priv/sched_config has resources: {', '.join(run.pbs.counted)}"]
@@ -81,13 +85,20 @@ def on_resources_line(run: Run, resource: str, effect: str) -> Iterator[Finding]
         yield failed(f"{resource} is not on the scheduler's resources line, so {effect}", evidence=evidence, fix=fix)
 
 
-@check("provisioning.requests", on=PBS, jobs=True, follows=SETTINGS)
+@check("provisioning.requests", fault="cluster", due=once_if(_offering), on=PBS, jobs=True, follows=SETTINGS)
 def requests(run: Run) -> Iterator[Finding]:
     """PBS refuses two AOEs in one job, accepts one twice, and runs no job whose AOE no node has."""
-    return (_judged(case) for case in run.observed.get("cases", ()) if case["expect"].get("refusal"))
+    return (_judged(case) for case in run.cases if case["expect"].get("refusal"))
 
 
-@check("provisioning.cases", on=PBS, jobs=True, follows=SETTINGS)
+@check(
+    "provisioning.cases",
+    fault="cluster",
+    due=once_if(lambda run: run.settings.provision_nodes),
+    on=PBS,
+    jobs=True,
+    follows=SETTINGS,
+)
 def cases(run: Run) -> Iterator[Finding]:
     """Nodes are provisioned as jobs ask, and a provisioning that fails takes the node offline and requeues the job.
 
@@ -96,7 +107,7 @@ def cases(run: Run) -> Iterator[Finding]:
     cannot run; max_concurrent_provision. Each holds exec_vnode, current_aoe, the job's comment and the server's log to
     what was asked. A job counts as running at substate 42 only. It needs level `changes`, and named nodes.
     """
-    return (_judged(case) for case in run.observed.get("cases", ()) if not case["expect"].get("refusal"))
+    return (_judged(case) for case in run.cases if not case["expect"].get("refusal"))
 
 
 def _judged(case: Json) -> Finding:

@@ -7,10 +7,12 @@ from ...module_utils.job import LOST, REJECTED
 from ..finding import NODES, Finding, failed, untested
 from ..model.observation import Observation
 from ..model.run import Run
+from ..model.saved_plan import gaps
 from .check import BOTH, check
+from .due import never
 
 
-@check("run.hosts", on=BOTH)
+@check("run.hosts", fault="cluster", due=never, on=BOTH)
 def hosts(run: Run) -> Iterator[Finding]:
     """Ansible read every host of the play.
 
@@ -24,7 +26,7 @@ def hosts(run: Run) -> Iterator[Finding]:
             )
 
 
-@check("run.scheduler", on=BOTH)
+@check("run.scheduler", fault="cluster", due=never, on=BOTH)
 def scheduler(run: Run) -> Iterator[Finding]:
     """Some host has the scheduler's commands, its server answers them, and the run's scope holds a GPU node."""
     if run.cluster.error:
@@ -44,11 +46,13 @@ def scheduler(run: Run) -> Iterator[Finding]:
             evidence=evidence,
             fix="Check --limit, validate_nodes and Gres= in slurm.conf.",
         )
-    elif run.settings.level != "read-only" and "planned" not in run.observed:
-        yield untested("the run ended before its jobs did")
+    elif not run.finished:
+        yield untested("the run ended before its jobs did", fix="Run again.")
 
 
-@check("run.jobs", on=BOTH, jobs=True, follows=("gpu.count", "gpu.devices", "binding.cores"))
+@check(
+    "run.jobs", fault="cluster", due=never, on=BOTH, jobs=True, follows=("gpu.count", "gpu.devices", "binding.cores")
+)
 def jobs(run: Run) -> Iterator[Finding]:
     """Every job that was planned got its turn and reported back.
 
@@ -57,6 +61,7 @@ def jobs(run: Run) -> Iterator[Finding]:
     """
     for problem in run.observed.get("problems", ()):
         yield untested(f"{problem['error']} ({problem['what']})", problem["nodes"])
+    yield from _missing_results(run)
     for job in run.jobs:
         # These are meant not to run, or have a check of their own for a refusal.
         if job.name in ("held", "over", "extra") and job.suite != "site" and job.outcome not in (REJECTED, LOST):
@@ -69,6 +74,30 @@ def jobs(run: Run) -> Iterator[Finding]:
             and "reason" not in job.expect
         ):
             yield not_run(run, job)
+
+
+def _missing_results(run: Run) -> Iterator[Finding]:
+    fix = "Run again."
+    if run.damaged_jobs:
+        yield untested("a job's saved result is damaged", evidence=run.damaged_jobs, fix=fix)
+    if run.cut_short:
+        return  # another finding says why
+    named = {node for problem in run.observed.get("problems", ()) for node in problem["nodes"]}
+    for planned in run.plan:
+        for gap in gaps(planned, run.results.get(planned["number"], [])):
+            if not named.issuperset(gap.nodes):
+                yield untested("a planned job has no result", gap.nodes, evidence=[gap.evidence], fix=fix)
+    if any(case.get("stuck") for case in run.cases):
+        return  # that case fails, and the others were rightly not tried
+    tried = {case["name"] for case in run.cases}
+    if untried := [name for name in run.observed.get("planned_cases", ()) if name not in tried]:
+        yield untested("a planned provisioning case has no result", evidence=untried, fix=fix)
+    # Version 0.2.0 saved only how many jobs it had planned.
+    done = len(run.jobs) + len(run.damaged_jobs) + sum(len(case["jobs"]) for case in run.cases)
+    if done < run.observed.get("planned", 0) and not named:
+        yield untested(
+            "a planned job has no result", evidence=[f"{done} of {run.observed['planned']} have one"], fix=fix
+        )
 
 
 def not_run(run: Run, job: Observation) -> Finding:
@@ -137,7 +166,7 @@ def _silent_tasks(job: Observation) -> Iterator[Finding]:
                 )
 
 
-@check("run.leftovers", on=BOTH)
+@check("run.leftovers", fault="cluster", due=never, on=BOTH)
 def leftovers(run: Run) -> Iterator[Finding]:
     """No run has left anything on the cluster.
 
@@ -148,5 +177,9 @@ def leftovers(run: Run) -> Iterator[Finding]:
     for dead in run.cluster.leftovers:
         evidence = dead["steps"]
         yield failed(f"the killed run {dead['run']} has not been cleaned up", evidence=evidence, fix=fix, status="warn")
+    for host, snapshot in run.snapshots.items():
+        if journal := snapshot.get("slurm", {}).get("journal"):
+            summary = "a run of `configure` is under way, or was stopped before its end"
+            yield failed(summary, evidence=[f"{host} has {journal}"], fix=fix, status="warn")
     if run.observed.get("left"):
         yield untested("this run could not undo all of its changes", evidence=run.observed["left"], fix=fix)

@@ -4,18 +4,30 @@ from collections.abc import Iterator
 
 from ...module_utils.command import Json
 from ...module_utils.hostlist import fold, fold_ids
+from ...module_utils.slurm.gres import SHARED
 from ..finding import NODES, Finding, failed, passed, skipped, some, untested
 from ..model.node import Node
 from ..model.observation import Observation, opened
 from ..model.run import Run
 from .check import check, each_node
+from .due import Dues, for_jobs, where
 from .gpu_jobs import BROKEN_NODE, TRY_DEVICES, why_open
 
 PERCENTAGE = "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
 SM_ROUNDING = 2  # the driver hands out multiprocessors in pairs
 
 
-@check("sharing.share", jobs=True, follows=(*BROKEN_NODE, "gpu.isolation", "gpu.opened"))
+def _where_shared(*kinds: str) -> Dues:
+    return where(lambda run, node: node.gpus and any(map(node.count, kinds)) and not run.gives_whole_nodes(node))
+
+
+@check(
+    "sharing.share",
+    fault="node",
+    due=_where_shared(*SHARED),
+    jobs=True,
+    follows=(*BROKEN_NODE, "gpu.isolation", "gpu.opened"),
+)
 @each_node
 def share(run: Run, node: Node) -> Iterator[Finding]:
     """A job with a share can open one GPU, and under MPS is told the right percentage of it.
@@ -44,7 +56,13 @@ def share(run: Run, node: Node) -> Iterator[Finding]:
                 )
 
 
-@check("sharing.enforced", jobs=True, follows=(*BROKEN_NODE, "gpu.compute", "sharing.share"))
+@check(
+    "sharing.enforced",
+    fault="node",
+    due=_where_shared("mps"),
+    jobs=True,
+    follows=(*BROKEN_NODE, "gpu.compute", "sharing.share"),
+)
 @each_node
 def enforced(run: Run, node: Node) -> Iterator[Finding]:
     """An MPS job runs on no more of the GPU's multiprocessors than its share.
@@ -84,7 +102,7 @@ def _gpu_of(job: Observation) -> list[int]:
     return [index for placement in job.placements.values() for index in placement.indexes(job.expect["kind"])]
 
 
-@check("sharing.capacity", jobs=True, follows=BROKEN_NODE)
+@check("sharing.capacity", fault="cluster", due=for_jobs("sharing", "extra"), jobs=True, follows=BROKEN_NODE)
 def capacity(run: Run) -> Iterator[Finding]:
     """Shares that fit run together on one GPU, and one more does not.
 

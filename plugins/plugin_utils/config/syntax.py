@@ -15,6 +15,7 @@ from .problem import Problem, fatal, trap, write, wrong
 
 Version = tuple[int, ...]
 
+MAX_FAILURES = 200
 _REPEATABLE = ("name", "nodename", "partitionname", *keys.OTHER_RECORDS, *keys.REPEATED)
 _NUMBER = re.compile(r"(?i)\+?(0x[0-9a-f]+|0[0-7]*|[1-9][0-9]*)k?|unlimited|infinite")
 
@@ -37,6 +38,20 @@ def _of_slurm_conf(slurm: Config, version: Version) -> list[Problem]:
 
 
 def _file(
+    config: Config, top: dict[str, Key], records: dict[str, dict[str, Key] | None], version: Version
+) -> Iterator[Problem]:
+    """Up to MAX_FAILURES. With that many, the file is not a Slurm file at all, and each one costs time and memory."""
+    failures = 0
+    for problem in _each_problem(config, top, records, version):
+        failures += problem.status == "fail"
+        if failures > MAX_FAILURES:
+            summary = f"the file has more than {MAX_FAILURES} faults, and the rest of it was not checked"
+            yield Problem(summary, (config.path,), "See that this is the right file, and correct those that are named.")
+            return
+        yield problem
+
+
+def _each_problem(
     config: Config, top: dict[str, Key], records: dict[str, dict[str, Key] | None], version: Version
 ) -> Iterator[Problem]:
     for line, why in config.failed_includes:

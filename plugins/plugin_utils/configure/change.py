@@ -7,10 +7,11 @@ from functools import cached_property
 
 from ...module_utils.command import ClusterError, Json
 from ...module_utils.hostlist import fold
+from ...module_utils.masking import HIDDEN, mask
 from ...module_utils.slurm import candidate, conf
 from ...module_utils.slurm.gres import Files
 from .. import offline
-from ..config import keys
+from ..config import keys, meaning
 from ..config.configuration import Configuration
 from ..config.held import files_of
 from ..finding import Finding
@@ -56,7 +57,7 @@ def settings_change(settings: Json, include: Json | None = None, gres: Json | No
         if not re.fullmatch(r"\w+", str(key), re.ASCII) or key.lower() in _RECORDS:
             raise ClusterError(f"{key!r} is not a key that can be set on its own.")
     for key, value in (*settings.items(), *(include or {}).items()):
-        if value is not None and "(hidden)" in conf.without_secrets(f"{key}={value}"):
+        if value is not None and HIDDEN in mask(f"{key}={text(key, value)}"):
             raise ClusterError(
                 f"{key} holds a secret, which this collection neither reads nor writes. Use a task with no_log."
             )
@@ -120,19 +121,49 @@ class Change:
             "slurm": {**snapshot["slurm"], "paths": slurm["paths"], "files": slurm["files"] | self.texts},
         }
 
+    @cached_property
+    def before(self) -> Files:
+        return files_on("the host", self.snapshot)
+
+    @cached_property
+    def after(self) -> Files:
+        return files_on("the host", self.applied_to(self.snapshot))
+
+    @cached_property
+    def slurm_meanings(self) -> tuple[dict[str, str], dict[str, str]]:
+        """What slurm.conf says before the change, and after it."""
+        return meaning.of_slurm(self.before.slurm).values, meaning.of_slurm(self.after.slurm).values
+
+    @property
+    def changed_settings(self) -> list[str]:
+        before, after = self.slurm_meanings
+        return sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+
+    def declared(self, file: str) -> set[str]:
+        """The lower-case keys that the change sets in slurm.conf or cgroup.conf."""
+        edit = self.edits.get(file, {})
+        included = [key for key, values in edit.get("include", {}).items() if values]
+        return {key.lower() for key in (*edit.get("settings", {}), *included)}
+
     @property
     def tracked(self) -> set[str]:
-        files = files_of(self.applied_to(self.snapshot))
-        return {name.lower() for name in files.slurm.words("accountingstoragetres")} if files else set()
+        return set(self.after.slurm.words("accountingstoragetres"))
 
     @property
     def version(self) -> tuple[int, ...]:
         return version_of(self.snapshot["slurm"]["version"]) or keys.NEWEST
 
-    def objections(self, nodes: list[str], machines: dict[str, Json], ignored: list[str]) -> list[Finding]:
-        """The failures that stand against the change. `machines` has the nodes whose hardware is known."""
+    def objections(
+        self, nodes: list[str], machines: dict[str, Json], ignored: list[str], in_use: bool = True
+    ) -> list[Finding]:
+        """The failures that stand against the change. `machines` has the nodes whose hardware is known.
+
+        A failure that the files have already is excused, unless the daemons may not have those files `in_use`.
+        """
         old = {(one.check, one.summary) for one in Change(self.snapshot, {})._failures(nodes, machines)}
-        always = ABOUT_GRES if "gres.conf" in self.edits else ()
+        if not in_use:
+            old = {(check, summary) for check, summary in old if check.startswith("gpu.")}
+        always = ABOUT_GRES if "gres.conf" in self.edits and self.texts else ()
         new = self._failures(nodes, machines)
         return [
             one
@@ -141,12 +172,10 @@ class Change:
         ]
 
     def _failures(self, nodes: list[str], machines: dict[str, Json]) -> list[Finding]:
-        files = files_of(self.applied_to(self.snapshot))
-        assert files
         real = [offline.node_from_files(name, self.applied_to(snapshot)) for name, snapshot in machines.items()]
         found = offline.findings(
-            Configuration(files, self.version, nodes[:1], nodes),
-            [node for node in real if node.gpus or node.cards or files.lines(node.name)],
+            Configuration(self.after, self.version, nodes[:1], nodes),
+            [node for node in real if node.gpus or node.cards or self.after.lines(node.name)],
         )
         return [one for one in found if one.status == "fail"]
 
@@ -154,9 +183,7 @@ class Change:
     def reload(self) -> str:
         if not self.texts:
             return "none"
-        before, after = files_of(self.snapshot), files_of(self.applied_to(self.snapshot))
-        assert before
-        assert after
+        before, after = self.before, self.after
         if any(
             old.value(key) != new.value(key)
             for key in NEEDS_RESTART
@@ -167,24 +194,17 @@ class Change:
         only_cgroup = self.texts.keys() <= {after.cgroup.path, *(line.path for line in after.cgroup.lines)}
         return "reconfigure" if self.version >= RELOAD_RESTARTS or only_cgroup else "restart"
 
-    def request(self, try_as: str, save: str, assume: Json | None = None) -> Json:
+    def request(self, try_as: str, **more: object) -> Json:
         """The arguments of module _files."""
         slurm = self.snapshot["slurm"]
-        return {
-            "paths": slurm["paths"],
-            "change": self.edits,
-            "assume": assume or {},
-            "slurmd": slurm["slurmd"],
-            "try_as": try_as,
-            "save": save,
-        }
+        return {"paths": slurm["paths"], "change": self.edits, "slurmd": slurm["slurmd"], "try_as": try_as, **more}
 
 
-def refuse(objections: Iterable[Finding]) -> None:
+def refuse(objections: Iterable[Finding], why: str = "the new files would be wrong") -> None:
     found = list(objections)
     reasons = [
         f"{fold(one.nodes)}: {one.summary} [{one.check}]. {'; '.join(one.evidence[:3])}. {one.fix}"
         for one in [one for one in found if not one.caused_by] or found
     ]
     if reasons:
-        raise ClusterError("Nothing was written, because the new files would be wrong.\n" + "\n".join(reasons[:10]))
+        raise ClusterError(f"Nothing was written, because {why}.\n" + "\n".join(reasons[:10]))

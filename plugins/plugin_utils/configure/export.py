@@ -2,13 +2,16 @@
 
 import json
 import re
+from typing import Any
 
 import yaml
 
 from ...module_utils.accounting.database import declaration_of
 from ...module_utils.command import ClusterError, Json
 from ...module_utils.hostlist import fold
+from ...module_utils.masking import HIDDEN
 from ..model.run import Run
+from ..report.outline import plain
 from . import pbs
 from .wanted import entry_of
 
@@ -32,9 +35,30 @@ def variables(run: Run, users: bool) -> str:
             f"Nothing was exported: {cluster.error or cluster.accounting.error or 'no host has a scheduler'}."
         )
     found = pbs.variables(run.pbs) if cluster.scheduler == "PBS" else _slurm_variables(run, users)
-    return HEADER.format(cluster.name) + yaml.dump(
-        found, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120
+    left_out: list[str] = []
+    found = _without_secrets(found, "", left_out)
+    notes = "".join(f"# Left out, because it seems to hold a secret: {plain(place)}\n" for place in left_out)
+    return (
+        HEADER.format(cluster.name)
+        + notes
+        + yaml.dump(found, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
     )
+
+
+def _without_secrets(value: Any, place: str, left_out: list[str]) -> Any:
+    """The hosts have masked such a value, and `configure` would write it back so. What is left out stays as it is."""
+    if isinstance(value, list):
+        return [_without_secrets(item, place, left_out) for item in value]
+    if not isinstance(value, dict):
+        return value
+    place = f"{place} {value['name']}" if isinstance(value.get("name"), str) else place
+    kept = {}
+    for key, item in value.items():
+        if isinstance(item, str) and HIDDEN in item:
+            left_out.append(f"{place} {key}".strip())
+        else:
+            kept[key] = _without_secrets(item, f"{place} {key}", left_out)
+    return kept
 
 
 def _slurm_variables(run: Run, users: bool) -> Json:

@@ -1,277 +1,361 @@
-"""Role `configure`: plan one change for the whole cluster, and tell whether the daemons took it."""
+"""The rollout of a change to Slurm's files, as one state machine.
 
-from collections.abc import Iterable
-from functools import lru_cache
+    try -> write -> restart, wave by wave, or reconfigure -> confirm -> discard -> done
+              \\________________________ any failure ______________/
+                          put_back -> restart or reconfigure, if a daemon read the new files -> confirm -> done
 
-from ...module_utils.accounting.database import Database
-from ...module_utils.accounting.declaration import Declaration
-from ...module_utils.accounting.target import Jobs, Purge, target
+`try`, `write`, `put_back`, `restart` and `discard` run on many hosts, so Ansible carries them out: it asks `task_for`
+each of the `hosts`, and hands what came of it to `advance`. The other steps run through the controller's host.
+
+Each step is written to the journal before it is made, and can be made twice. So `resume` can take over from any point.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, fields
+
 from ...module_utils.command import ClusterError, Json
-from ...module_utils.hostlist import expand, fold
-from ...module_utils.slurm import records
-from ...module_utils.slurm.gres import Files
-from ..checks.config_live import newer_files
-from ..config.held import files_of
-from ..convert import converted
+from ...module_utils.hostlist import fold
+from .. import playbook_process
 from ..model.cluster import Cluster
-from ..model.node import runs
-from ..model.run import Run
-from ..model.running import totals
-from ..offline import node_from_files
-from ..versions import RELOAD_RESTARTS
-from .change import Change, declaring, files_on, gres_change, is_shared, refuse, settings_change
-from .wanted import Wanted, wanted
+from ..submit_host import Call
+from . import live_state, node_states
+from .change import files_on
+from .journal import Journal, Step, Wave
+from .plan import refuse_under_jobs
 
-FILE_OPTIONS = ("slurm_conf", "slurm_conf_include", "cgroup_conf")
-ACCOUNTING_OPTIONS = ("accounts", "users", "qos", "purge", "purge_qos", "purge_limit", "dump_folder", "slurm_bin")
-
-
-def plan(run: Run) -> Json:
-    """Raises, before anything is written, if the change is unsound or cannot be made safely."""
-    hosts = _hosts(run)
-    nodes = {name: host for host in hosts if (name := run.node_on[host])}
-    controllers = [host for host in hosts if runs(hosts[host], "slurmctld")]
-    goal = _goal(run, hosts, nodes)
-    changes = _changes(run, hosts, goal, controllers)
-    source = {name: changes.get(host) or _served(changes, controllers, host) for name, host in nodes.items()}
-    for change in set(changes.values()):
-        if change.texts:
-            own = [name for name in nodes if source[name] is change]
-            ignored = [
-                check
-                for host in hosts
-                if changes.get(host) is change
-                for check in hosts[host]["options"]["ignore_checks"]
-            ]
-            refuse(change.objections(own, {name: hosts[nodes[name]] for name in own}, ignored))
-    expected = {name: totals(one.declared) for name, one in goal.items()}
-    stale = [name for name in goal if _live_counts(run.cluster, name) != expected[name]]
-    regres = sorted({*stale, *(name for name in goal if _gres_changes(source[name], name))})
-    # A run that was killed before its reload leaves the files as declared, and the daemons behind.
-    declares = goal or any(hosts[host]["options"][name] for host in hosts for name in FILE_OPTIONS)
-    behind = {
-        node.name: newer_files(run, node)
-        for node in run.scope
-        if declares and node.name in nodes and run.cluster.version >= RELOAD_RESTARTS
-    }
-    regres += [
-        name
-        for name, paths in behind.items()
-        if name not in regres and any(path.endswith("gres.conf") for path in paths)
-    ]
-    refuse_under_jobs(run.cluster, regres)
-    reloads = {change.reload for change in changes.values()} | ({"reconfigure"} if any(behind.values()) else set())
-    if stale:
-        reloads.add("reconfigure" if run.cluster.version >= RELOAD_RESTARTS else "restart")
-    reload = next((kind for kind in ("restart", "reconfigure") if kind in reloads), "none")
-    if not controllers and any(
-        change.snapshot["slurm"]["paths"]["slurm.conf"] in change.texts or reload == "restart"
-        for change in changes.values()
-    ):
-        raise ClusterError(
-            "Nothing was written: this change must also reach the host that runs slurmctld, so add it to the play."
-        )
-    save = f".{run.tag}"
-    return {
-        "reload": reload,
-        "declares": bool(declares),
-        "writers": {host: change.request(run.node_on[host], save) for host, change in changes.items() if change.texts},
-        "nodes": nodes,
-        "controllers": controllers,
-        "expected": expected,
-        "regres": regres,
-        "unreached": _unreached(run, hosts, nodes) if declares else [],
-        "tres": sorted({name for change in set(changes.values()) for name in change.tracked}),
-    }
+MAX_SHOWN = 10
+POLL_SECONDS = 0.5
+Answers = dict[str, Json]  # by host: what its task returned, or an `error`
 
 
-def _unreached(run: Run, hosts: dict[str, Json], nodes: dict[str, str]) -> list[str]:
-    served = "enable_configless" in run.cluster.words("SlurmctldParameters")
-    shared = served or any(snapshot["slurm"]["networked"] for snapshot in hosts.values())
-    return [] if shared else [name for name in run.cluster.nodes if name not in nodes]
+class JournalLost(ClusterError):
+    """The journal cannot be written, so this run may not make another step."""
 
 
-def accounting_options(given: object) -> Json:
-    if not isinstance(given, dict) or given.keys() - set(ACCOUNTING_OPTIONS):
-        raise ClusterError(
-            f"configure_accounting must be a mapping with only these keys: {', '.join(ACCOUNTING_OPTIONS)}."
-        )
-    return given
+class StillGoing(ClusterError):
+    """A run in progress is left alone."""
 
 
-def database_of(cluster: Cluster, coming_tres: Iterable[str] = ()) -> Database:
-    known = {*coming_tres, *cluster.words("AccountingStorageTRES"), "gres/gpumem", "gres/gpuutil"}
-    return Database(cluster.name, cluster.accounting.state, known, set(), set(), {}, {})
+class Rollout:
+    def __init__(self, journal: Journal, controller: Call, say: Callable[[str], None], run_id: str) -> None:
+        self.journal = journal
+        self.controller = controller  # calls module _controller on the host of slurmctld
+        self.say = say
+        self.run_id = run_id
+        self._recorded = asdict(journal) if journal.writer else {}
 
+    # The steps.
 
-def check_accounting(cluster: Cluster, declared: Declaration, tres: list[str]) -> None:
-    """The accounts go in after the files. A fault in them must still be found before the first write."""
-    if cluster.accounting.state:
+    def advance(self, answers: Answers) -> None:
+        """Go on until hosts have a step to make. Raises, once all that can be undone is, if the rollout has failed."""
+        journal = self.journal
+        failures = _failures(hosts_of_step(journal), answers)
+        if journal.step == "try":
+            refuse_failed_try(journal, answers)
+            self._enter("write")
+            self.say(f"Changing {intent(journal)}. If this run is stopped, run `clusterproof cleanup`.")
+        elif journal.step == "discard":
+            self._end_after_discard(failures)
+        elif journal.step == "put_back":
+            self._reload_old_files(answers)
+        elif failures and not journal.undoing:
+            self._undo(failures)
+        else:
+            journal.unreached += failures
+            self._reload(journal.waves if journal.step == "write" else journal.waves_left[1:])
+
+    def _reload(self, waves: list[Wave]) -> None:
+        """Restart the next wave of daemons. With none left, reconfigure if that is the way, and confirm."""
+        journal = self.journal
         try:
-            target(database_of(cluster, tres), declared, Purge(), Jobs(set(), set()))
+            if waves:
+                self._restart(waves)
+                return
+            if journal.reload == "reconfigure" and journal.step != "confirm":
+                self._reconfigure()
+            self._confirm()
+            problems = []
+        except JournalLost:
+            raise
         except ClusterError as error:
-            raise ClusterError(f"Nothing was written: {error}.") from error
+            problems = [str(error)]
+        if journal.undoing:
+            self._end_after_undo(problems)
+        elif problems:
+            self._undo(problems)
+        else:
+            self._enter("discard")
 
+    def _restart(self, waves: list[Wave]) -> None:
+        journal = self.journal
+        if journal.step == "write" or waves[0]["daemon"] == "slurmctld":
+            self._look_before_reload()
+        journal.waves_left = waves
+        journal.restarted.append(waves[0])
+        journal.loaded = True
+        self._enter("restart")
 
-def _hosts(run: Run) -> dict[str, Json]:
-    """Those that have Slurm's files. One that cannot be read would be left with the old ones, so it stops the run."""
-    if unread := {host: snapshot["error"] for host, snapshot in run.snapshots.items() if "error" in snapshot}:
-        raise ClusterError(
-            f"Nothing was written. {fold(unread)}: {next(iter(unread.values()))}; leave it out with --limit."
+    def _reconfigure(self) -> None:
+        journal, was_loaded = self.journal, self.journal.loaded
+        for _ in range(3):
+            partitions = self._look_before_reload()
+            journal.loaded = True
+            self._enter("reconfigure")
+            if self.controller("reconfigure", {"log": journal.controller_log, "partitions": partitions})["reloaded"]:
+                return
+            journal.loaded = was_loaded
+        raise ClusterError("somebody keeps changing the partitions")
+
+    def _look_before_reload(self) -> str:
+        """Raises if the cluster has come to be such that a reload would harm it. Returns the partitions that it saw."""
+        journal = self.journal
+        try:
+            seen = self.controller("look", {"with_files": True})
+        except ClusterError:
+            if journal.undoing and journal.reload == "restart":
+                return ""  # the new files have stopped slurmctld, so it has nothing to lose
+            raise
+        cluster = Cluster(seen["view"])
+        journal.nodes = node_states.with_admins_changes(journal.nodes, cluster)
+        if not journal.loaded:
+            refuse_under_jobs(cluster, journal.new_gres)
+        losses = live_state.losses(
+            files_on("the controller", seen["snapshot"]), cluster, journal.reload, set(journal.declared)
         )
-    if not run.cluster.name:
-        raise ClusterError(f"Nothing was written, because {run.cluster.error or 'no host has the Slurm commands'}.")
-    hosts = {host: snapshot for host, snapshot in run.snapshots.items() if run.node_on[host] or files_of(snapshot)}
-    for host, snapshot in hosts.items():
-        files_on(host, snapshot)
-    return hosts
+        if losses and not journal.may_reset:
+            raise ClusterError(f"a reload would reset what the controller has now: {'; '.join(losses[:MAX_SHOWN])}")
+        return str(seen["view"]["partitions"])
 
+    def _confirm(self) -> None:
+        self._enter("confirm")
+        end = time.monotonic() + self.journal.timeout
+        while problems := self._outstanding():
+            if time.monotonic() > end:
+                raise ClusterError("; ".join(problems))
+            time.sleep(POLL_SECONDS)
+        try:
+            self.controller("keep_logging", {"wanted": self.journal.logging})
+        except ClusterError as error:
+            self.say(f"The controller's log settings are those of slurm.conf again: {error}.")
 
-@lru_cache(maxsize=1024)
-def _members(listed: str) -> set[str]:
-    return set(converted("configure_nodes", expand, listed))
+    def _outstanding(self) -> list[str]:
+        journal = self.journal
+        try:
+            now = self._look_and_give_back()
+        except JournalLost:
+            raise
+        except ClusterError as error:
+            return [str(error)]
+        expected = journal.expected_gres
+        if journal.undoing:
+            expected = {name: state["gres"] for name, state in journal.nodes.items()}
+        must_start = journal.starts_anew and not journal.undoing
+        return node_states.outstanding(journal.nodes, now, set(journal.host_of), expected, must_start)
 
+    def _look_and_give_back(self) -> Cluster:
+        """Between two restarts a node can register against the wrong files. Once valid again, it may go on."""
+        journal, now = self.journal, self._look()
+        updated = node_states.with_admins_changes(journal.nodes, now)
+        if updated != journal.nodes:
+            journal.nodes = updated
+            self._enter(journal.step)
+        if names := node_states.to_give_back(journal.nodes, now):
+            slurms = {name: now.nodes[name].record["Reason"] for name in names}
+            earlier = {name: journal.nodes[name]["reason"] for name in names}
+            self.controller("give_back", {"slurms": slurms, "earlier": earlier, "journal": journal.path})
+            return self._look()
+        return now
 
-def options_for(node: str, options: Json) -> Json:
-    """Its entry in configure_nodes, or else its host's own variables."""
-    return dict(next((own for listed, own in options["by_nodes"].items() if node in _members(listed)), options))
+    def _look(self) -> Cluster:
+        return Cluster(self.controller("look", {"with_files": False})["view"])
 
+    def _end_after_discard(self, failures: list[str]) -> None:
+        if failures:
+            self._leave_to_cleanup("The daemons have taken the change, but copies of the old files are left.", failures)
+        self._end()
+        self.say("The daemons have taken the change, and no node went invalid.")
+        with suppress(ClusterError):
+            if names := node_states.still_out_by_slurm(self._look()):
+                self.say(f"Slurm had drained {fold(names)} before this run. That stays so until you resume it.")
 
-def _goal(run: Run, hosts: dict[str, Json], nodes: dict[str, str]) -> dict[str, Wanted]:
-    goal = {}
-    named = {
-        name
-        for listed in {one for host in hosts.values() for one in host["options"]["by_nodes"]}
-        for name in _members(listed)
-    }
-    if unknown := named - run.cluster.nodes.keys():
-        raise ClusterError(f"Nothing was written: configure_nodes names {fold(unknown)}, which Slurm does not know.")
-    for name, host in nodes.items():
-        snapshot = hosts[host]
-        options = options_for(name, snapshot["options"])
-        one = wanted(node_from_files(name, snapshot), files_on(host, snapshot), options, run.cluster.version)
-        if one.names or one.autodetect or (options["discover"] and one.declared):
-            goal[name] = one
-    return goal
+    # Undoing.
 
+    def _undo(self, errors: list[str]) -> None:
+        self.journal.errors += errors
+        self.journal.undoing = True
+        self.journal.unreached = []
+        self._enter("put_back")
 
-def _changes(run: Run, hosts: dict[str, Json], goal: dict[str, Wanted], controllers: list[str]) -> dict[str, Change]:
-    """Hosts that have the same files and get the same edits share one Change, which is worked out once."""
-    first = hosts[(controllers or list(hosts))[0]]
-    slurm_conf = declaring(goal) | {"settings": settings_change(first["options"]["slurm_conf"])["settings"]}
-    for key, values in settings_change({}, first["options"]["slurm_conf_include"])["include"].items():
-        slurm_conf["include"][key] = slurm_conf["include"].get(key, []) + values
-    if run.cluster.accounting.present:
-        new = [name for name in declaring(goal)["include"]["GresTypes"] if name not in run.cluster.words("GresTypes")]
-        tracked = [f"gres/{name}" for name in new]
-        slurm_conf["include"]["AccountingStorageTRES"] = tracked + slurm_conf["include"].get(
-            "AccountingStorageTRES", []
+    def _reload_old_files(self, answers: Answers) -> None:
+        journal = self.journal
+        journal.unreached = _failures(
+            [host for host in hosts_of_step(journal) if journal.hosts[host]["writes"]], answers
         )
-    for_all = gres_change(goal, "", shared=True)
-    known: dict[object, Change] = {}
-    changes = {}
-    for host, snapshot in hosts.items():
-        if snapshot["slurm"]["configless"]:
-            continue
-        files, node = files_on(host, snapshot), run.node_on[host]
-        edits = {"slurm.conf": slurm_conf, "cgroup.conf": settings_change(snapshot["options"]["cgroup_conf"])}
-        own = "" if is_shared(snapshot, files) else node or "(none)"
-        if goal and (node or host in controllers):
-            edits["gres.conf"] = (
-                gres_change({node: goal[node]} if node in goal else {}, node, shared=False) if own else for_all
+        is_needed, waves = self._who_read_new_files()
+        edited = [host for host, answer in answers.items() if answer.get("edited")]
+        if not is_needed:
+            self._end_after_undo([])
+        elif edited:
+            self._end_after_undo([f"a reload would also load what somebody has edited on {fold(edited)}"])
+        else:
+            self._reload(waves)
+
+    def _who_read_new_files(self) -> tuple[bool, list[Wave]]:
+        """Whether any daemon did, and which to restart. Somebody else may have reloaded after the run was stopped."""
+        journal = self.journal
+        restarted = {(wave["daemon"], host) for wave in journal.restarted for host in wave["hosts"]}
+        # Some reloads leave no trace.
+        everybody = journal.writer != journal.tag and not journal.starts_anew
+        try:
+            now = self._look()
+            anew = node_states.started_anew(journal.nodes, now)
+            rebooted = now.config.get("BOOT_TIME", "") != journal.boot_time
+            invalid = node_states.went_invalid(journal.nodes, now) and not journal.loaded
+            everybody = everybody or rebooted or invalid
+            restarted |= {("slurmd", journal.host_of[name]) for name in anew if name in journal.host_of}
+        except ClusterError as error:
+            if not journal.loaded:
+                journal.unreached.append(str(error))
+        waves: list[Wave] = []
+        for wave in journal.waves:
+            if hosts := [host for host in wave["hosts"] if everybody or (wave["daemon"], host) in restarted]:
+                waves.append({"daemon": wave["daemon"], "hosts": hosts})
+        journal.loaded = journal.loaded or everybody or bool(restarted)
+        return journal.loaded, waves
+
+    def _end_after_undo(self, left: list[str]) -> None:
+        """`left` says why the daemons may not be running the old files. Trying again would not help with that."""
+        journal = self.journal
+        if journal.unreached:
+            problems = [*journal.errors, *journal.unreached, *left]
+            self._leave_to_cleanup(
+                "The change was not finished, and not all of the old files are back in use.", problems
             )
-        key = (
-            files,
-            own,
-            "gres.conf" in edits,
-            repr(edits["cgroup.conf"]),
-            snapshot["slurm"]["slurmd"],
-            snapshot["slurm"]["version"],
-        )
-        changes[host] = known.setdefault(key, Change(snapshot, edits))
-    return changes
+        self._end()
+        if left:
+            raise ClusterError(
+                "The change was not finished. The old files are back, but not in use.\n"
+                f"{_listed(journal.errors + left)}\n"
+                "Once that is put right, reload Slurm, and resume the nodes that it has drained."
+            )
+        if journal.writer == journal.tag:
+            raise ClusterError(f"The change failed, so the old files are back in use.\n{_listed(journal.errors)}")
+        self.say(f"Undid what the stopped run {journal.tag} of configure left: the old files are back in use.")
 
-
-def _served(changes: dict[str, Change], controllers: list[str], host: str) -> Change:
-    if not controllers:
+    def _leave_to_cleanup(self, headline: str, problems: list[str]) -> None:
+        self.journal.process = None
+        self._record()
         raise ClusterError(
-            f"Nothing was written: {host} is configless, so the host that runs slurmctld must be in the play."
-        )
-    return changes[controllers[0]]
-
-
-def _gres_changes(change: Change, node: str) -> bool:
-    def said(files: Files | None) -> object:
-        assert files
-        return (
-            files.declared(node),
-            files.autodetect(node),
-            [[pair[:2] for pair in line.pairs if pair.key.lower() != "nodename"] for line in files.lines(node)],
+            f"{headline}\n{_listed(problems)}\nOnce that is put right, run `clusterproof cleanup`. "
+            f"If a host is gone for good, remove {self.journal.path} from the controller's host instead."
         )
 
-    return said(files_of(change.snapshot)) != said(files_of(change.applied_to(change.snapshot)))
+    def resume(self) -> None:
+        """Take over from a run that was stopped. If the daemons had been given the new files, they may keep them."""
+        journal = self.journal
+        if journal.step == "discard":
+            self._enter("discard")
+        elif journal.step == "confirm" and not journal.undoing:
+            self._reload([])
+        else:
+            self._undo([])
+
+    # The journal.
+
+    def _enter(self, step: Step) -> None:
+        journal = self.journal
+        journal.step = step
+        journal.process = playbook_process.current()
+        # The longest that a step may take: a restart, a reload, and two seconds for each host.
+        journal.lease = 900 + journal.timeout + 2 * len(journal.hosts)
+        self._record()
+
+    def _record(self) -> None:
+        journal, writer = self.journal, self.journal.writer
+        journal.writer = self.run_id
+        now = asdict(journal)
+        entries = {name: value for name, value in now.items() if self._recorded.get(name, ...) != value}
+        try:
+            self.controller("record", {"path": journal.path, "writer": writer, "entries": entries})
+        except ClusterError as error:
+            if writer is None:
+                raise JournalLost(f"Nothing was written: {error}.") from error
+            raise JournalLost(f"The rollout stopped halfway: {error}. Run `clusterproof cleanup`.") from error
+        self._recorded = now
+
+    def _end(self) -> None:
+        self.controller("end_journal", {"path": self.journal.path, "writer": self.run_id})
+        self.journal.step = "done"
 
 
-def _live_counts(cluster: Cluster, name: str) -> dict[str, int]:
-    return totals(cluster.nodes[name].gres)
+def hosts_of_step(journal: Journal) -> list[str]:
+    if journal.step == "restart":
+        return journal.waves_left[0]["hosts"]
+    if journal.step == "discard":
+        # At least one, so that a reload with nothing to write also comes to its end.
+        return [host for host, files in journal.hosts.items() if files["writes"]] or list(journal.hosts)[:1]
+    return list(journal.hosts) if journal.step in ("try", "write", "put_back") else []
 
 
-def refuse_under_jobs(cluster: Cluster, nodes: list[str]) -> None:
-    busy = [
-        name
-        for name in nodes
-        if any(used.number for used in records.gres(cluster.nodes[name].record.get("GresUsed", "")))
-    ]
-    if busy:
+def task_for(journal: Journal, host: str, request: Callable[[], Json]) -> Json:
+    """The arguments of module _files for the present step. `request` gives the host's edits."""
+    files = journal.hosts[host]
+    if journal.step == "restart":
+        daemon = journal.waves_left[0]["daemon"]
+        return {"daemon": daemon, "argv": files["restart_command"], "log": files["logs"][daemon]}
+    kept = {"tag": journal.tag, "paths": files["paths"], "writes": files["writes"]}
+    if journal.step == "discard":
+        return kept
+    if journal.step == "put_back":
+        return {**kept, "fingerprints": files["fingerprints"]}
+    task = {**request(), "tag": journal.tag, "fingerprints": files["fingerprints"]}
+    return task if journal.step == "try" else {**task, "try_as": "", "named": []}
+
+
+def intent(journal: Journal) -> str:
+    writers = [host for host, files in journal.hosts.items() if files["writes"]]
+    return f"{f'the files of {fold(writers)}' if writers else 'no file'}, and then {journal.reload}"
+
+
+def refuse_failed_try(journal: Journal, answers: Answers) -> None:
+    if failures := _failures(list(journal.hosts), answers):
+        raise ClusterError(f"Nothing was written.\n{_listed(failures)}")
+
+
+def stopped_run(path: str, controller: Call) -> Journal | None:
+    """The journal at `path`, or None if it has nothing in it. Raises if its run may still be going."""
+    found = controller("read_journal", {"path": path})
+    if not found["content"]:
+        return None
+    try:
+        journal = Journal(**{one.name: found["content"][one.name] for one in fields(Journal)})
+    except KeyError as error:
+        raise ClusterError(f"{path} is damaged: it lacks {error}.") from error
+    process, seconds_left = journal.process, journal.lease - found["age"]
+    if not process or process == playbook_process.current() or seconds_left < 0:
+        return journal
+    if playbook_process.is_running(process):
+        raise StillGoing(f"Another run of configure, {journal.tag}, is under way as process {process['pid']}.")
+    if not playbook_process.is_local(process):
         raise ClusterError(
-            f"Jobs are using the GRES of {fold(busy)}, and a change would invalidate the node under them. "
-            "Drain it first."
+            f"A run of configure, {journal.tag}, was started on {process['host']} and may still be going. "
+            f"If it was stopped, run `clusterproof cleanup` there, or here in {seconds_left / 60:.0f} minutes."
         )
+    return journal
 
 
-def _taken_out(cluster: Cluster, name: str) -> set[str]:
-    return (
-        cluster.nodes[name].states & {"INVALID_REG", "DRAIN", "DOWN", "NOT_RESPONDING", "UNKNOWN"}
-        if name in cluster.nodes
-        else set()
-    )
+def _failures(hosts: list[str], answers: Answers) -> list[str]:
+    """Hosts that fail alike share a line."""
+    hosts_of: dict[str, list[str]] = {}
+    for host in hosts:
+        answer = answers.get(host, {"error": "the host has left the play"})
+        if "error" in answer:
+            hosts_of.setdefault(answer["error"], []).append(host)
+    return [f"{fold(names)}: {error}" for error, names in hosts_of.items()]
 
 
-def to_restore(before: Cluster, now: Cluster) -> dict[str, str]:
-    """The earlier reason, if any, of each node that Slurm took out during the change and that is valid again.
-
-    Slurm writes its own reason even over an admin's.
-    """
-    return {
-        name: before.nodes[name].record["Reason"]
-        for name, node in now.nodes.items()
-        if name in before.nodes
-        and _taken_out(before, name) <= {"DRAIN"}
-        and _taken_out(now, name) in ({"DRAIN"}, {"DOWN"}, {"DOWN", "DRAIN"})
-        and node.drained_by_slurm
-        and node.record["Reason"] != before.nodes[name].record["Reason"]
-    }
-
-
-def outstanding(before: Cluster, now: Cluster, plan: Json, undoing: bool) -> list[str]:
-    """What the daemons have not done yet. Any node that went invalid counts, in the play or not."""
-    problems: dict[str, list[str]] = {}
-    for name in (name for name in before.nodes if name in now.nodes):
-        if problem := _behind(before, now, name, plan, undoing):
-            problems.setdefault(problem, []).append(name)
-    return [f"{fold(names)} {problem}" for problem, names in problems.items()]
-
-
-def _behind(before: Cluster, now: Cluster, name: str, plan: Json, undoing: bool) -> str:
-    old, new, ours = before.nodes[name], now.nodes[name], name in plan["nodes"]
-    worse = _taken_out(now, name) - _taken_out(before, name)
-    # An admin or a health check may drain a node meanwhile, for reasons of their own.
-    if "INVALID_REG" in worse or (ours and worse and (worse != {"DRAIN"} or new.drained_by_slurm)):
-        return f"became {'+'.join(sorted(worse))} ({new.record['Reason'] or 'no reason given'})"
-    if not ours or old.states & {"DOWN", "NOT_RESPONDING", "UNKNOWN", "POWERED_DOWN"}:
-        return ""
-    starts_anew = plan["reload"] == "restart" or before.version >= RELOAD_RESTARTS
-    if starts_anew and not undoing and new.record.get("SlurmdStartTime") == old.record.get("SlurmdStartTime"):
-        return "has a slurmd that did not start again; see its log"
-    expected = _live_counts(before, name) if undoing else plan["expected"].get(name)
-    return f"has Gres={new.record['Gres'] or '(null)'}" if expected not in (None, _live_counts(now, name)) else ""
+def _listed(lines: list[str]) -> str:
+    more = [f"and {len(lines) - MAX_SHOWN:,} more"] if lines[MAX_SHOWN:] else []
+    return "\n".join(f"  {line}" for line in lines[:MAX_SHOWN] + more)

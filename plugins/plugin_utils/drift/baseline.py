@@ -12,7 +12,7 @@ from ..config.meaning import Meaning
 from ..convert import UsageError
 from ..finding import NODES, skipped, untested
 from .difference import CLUSTER, Compared, Outcomes, between
-from .facts import PARTIAL
+from .facts import PARTIAL, public_value
 from .fleet import Fleet, Host
 
 FORMAT = 1
@@ -82,7 +82,29 @@ def _parsed(text: str) -> object:
     return yaml.load(text, _LOADER)
 
 
+def without_secrets(content: Json) -> Json:
+    """Version 0.2.0 masked less. What it saved gets the values that a host would send today."""
+
+    def public(sections: Json) -> Json:
+        return {
+            section: {name: public_value(section, name, value) for name, value in values.items()}
+            for section, values in sections.items()
+        }
+
+    hosts = {listed: public(sections) for listed, sections in content.get("hosts", {}).items()}
+    return {**content, "scheduler": public(content.get("scheduler", {})), "hosts": hosts}
+
+
+def holds_secrets(path: Path) -> bool:
+    content = _read(path)
+    return without_secrets(content) != content
+
+
 def read(path: Path) -> Json:
+    return without_secrets(_read(path))
+
+
+def _read(path: Path) -> Json:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ...module_utils.command import Json
 from ...module_utils.hostlist import fold
+from ..checks.check import guarded
 from ..finding import NODES, Finding, failed, passed
-from ..judge import folded, waived
+from ..judge import folded, with_proof
+from ..waivers import waived
 from . import live
 from .baseline import baseline
 from .causes import causes, explains
@@ -55,7 +58,7 @@ class Comparison:
         self._explained: dict[tuple[int, int], bool] = {}
         others, differences = [], []
         for check, compare in (("drift.live", live.caches), *COMPARISONS.items()):
-            for one in compare(fleet):
+            for one in guarded(partial(compare, fleet)):
                 if isinstance(one, Compared):
                     self.compared.setdefault((check, one.section), set()).update(one.hosts)
                 elif isinstance(one, Finding):
@@ -68,8 +71,8 @@ class Comparison:
                 self._settle(one)
             else:
                 self._claim(check, one)
-        found = waived([*self._headlines(), *others], fleet.settings.waivers, fleet.header["started"][:10])
-        self.findings = folded([*found, *self._passes(others)])
+        found = waived([*self._headlines(), *others], fleet.waivers, fleet.header["started"][:10])
+        self.findings = with_proof(folded([*found, *self._passes(others)]))
 
     def _claim(self, check: str, one: Difference) -> None:
         # Where all the others are known to have moved, the few that differ from them are not to blame.

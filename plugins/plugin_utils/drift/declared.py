@@ -7,13 +7,14 @@ from dataclasses import replace
 from ...module_utils.accounting import declaration
 from ...module_utils.accounting.target import Jobs, Purge, target
 from ...module_utils.command import ClusterError, Json
+from ...module_utils.masking import masked
 from ...module_utils.pbs import hooks, objects, scheduler
 from ...module_utils.slurm.gres_edit import parsed
 from .. import convert
 from ..config import keys, meaning
 from ..config.held import held_by, together
 from ..config.meaning import Meaning
-from ..configure import pbs, rollout
+from ..configure import pbs, plan
 from ..configure.change import Change, settings_change
 from ..configure.wanted import Wanted, wanted
 from ..finding import untested
@@ -30,13 +31,14 @@ FIX = "Run `clusterproof configure`, or change the inventory."
 
 def stored(accounting: Json, given: Json) -> Json:
     """What is declared for the cluster as a whole, checked, and with digests in place of hooks' content."""
-    declaration.parse(rollout.accounting_options(accounting))
+    declaration.parse(plan.accounting_options(accounting))
     parts = dict(pbs.checked(given))
     parts["hooks"] = [
         {**hook, **{part: _digest(part, hook[part]) for part in hooks.CONTENT if hook.get(part) is not None}}
         for hook in parts.get("hooks", [])
     ]
-    return {"accounting": accounting, "pbs": parts if given else {}}
+    # The scheduler's side of the comparison is masked too.
+    return dict(masked({"accounting": accounting, "pbs": parts if given else {}}))
 
 
 def _digest(part: str, content: object) -> str:
@@ -62,7 +64,7 @@ def _declaring(fleet: Fleet) -> list[Host]:
 def _gres(fleet: Fleet) -> Outcomes:
     planned: dict[object, Wanted] = {}
     for host in (host for host in _declaring(fleet) if host.node):
-        files, options = together(*host.held), rollout.options_for(host.name, host.snapshot["options"])
+        files, options = together(*host.held), plan.options_for(host.name, host.snapshot["options"])
         have = host.sections["gres.conf"]
         key = (have, id(files.nodes.get(host.name)), repr(options), host.name if options["discover"] else "")
         if key not in planned:
@@ -128,7 +130,7 @@ def _accounting(fleet: Fleet) -> Outcomes:
     under, qos = convert.text(given.get("purge")).lower(), convert.switch(given.get("purge_qos", False))
     partitions = {one.get("QoS", "").lower() for one in cluster.partitions.values()}
     goal = target(
-        rollout.database_of(cluster),
+        plan.database_of(cluster),
         declaration.parse(given),
         Purge(under, qos, len(state), cluster.user.lower()),
         Jobs(set(), partitions),

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ...module_utils.command import Json
+from ...module_utils.digests import shown, slow_digest
+from ...module_utils.masking import HIDDEN, mask
 from ...module_utils.node import hardware
 from ...module_utils.node.hardware import Gpu
 from ..config import keys, meaning
@@ -23,11 +25,23 @@ PARTIAL = ("key", "scheduler", "gpu", "system", "file", "command", "own-file", "
 Facts = Iterator[tuple[str, Meaning] | Finding]
 
 
+@lru_cache(maxsize=4096)
+def public_value(section: str, name: str, value: str) -> str:
+    """A fact as it may be saved and shown. This changes only what an older version saved, or the inventory declares."""
+    if section.removeprefix("own-") in ("file", "command"):
+        return shown(value)
+    if section == "slurm.conf" and not value.startswith(HIDDEN):
+        setting = f"{name.lower()}={value}"
+        return value if mask(setting) == setting else f"{HIDDEN} {slow_digest(setting.encode())}"
+    return mask(value)
+
+
 @lru_cache(maxsize=256)
 def slurm_conf(held: Held, passwords: tuple[tuple[str, str], ...] = ()) -> Meaning:
     found = meaning.of_slurm(held.config)
+    found.values = {name: public_value("slurm.conf", name, value) for name, value in found.values.items()}
     for key, digest in passwords:
-        found.values[keys.SLURM[key].name if key in keys.SLURM else key] = f"(hidden) {digest}"
+        found.values[keys.SLURM[key].name if key in keys.SLURM else key] = f"{HIDDEN} {digest}"
     return found
 
 
@@ -164,7 +178,9 @@ def of_watched(snapshot: Json) -> Facts:
             if "value" in one:
                 # A host that runs no daemon need not have the key.
                 if section != "key" or one["value"] != "missing" or snapshot["slurm"]["daemons"]:
-                    sections.setdefault(section, Meaning()).add(name, one["value"] or "(empty)")
+                    sections.setdefault(section, Meaning()).add(
+                        name, public_value(section, name, one["value"]) or "(empty)"
+                    )
             elif not one.get("denied"):
                 yield untested(f"{section}:{name} was not seen: {one['error']}")
             elif asked_for:

@@ -8,13 +8,15 @@ from functools import cached_property
 from ...module_utils.command import Json
 from ...module_utils.node import hardware
 from ...module_utils.slurm import gres
+from .. import saved
 from ..config.held import Held, held_by, together
 from ..config.meaning import Meaning
+from ..convert import saved_settings
 from ..finding import Finding, untested
-from ..judge import matches
 from ..model.cluster import Cluster
 from ..model.node import Node, node_among, runs
 from ..model.pbs import PbsCluster, cluster_from
+from ..waivers import matches, waivers_of_hosts
 from . import facts, scheduler
 from .difference import CLUSTER
 from .settings import Settings
@@ -44,14 +46,19 @@ class Fleet:
         self.header = header
         self.baseline, self.declared, self.earlier = (given.get(name, {}) for name in GIVEN)
         self.asked_for: dict[str, bool] = {}  # a site's files and commands, and whether any host has each
-        self.settings = Settings(**header["settings"])
+        self.settings = saved_settings(Settings, header["settings"])
         self.cluster: Cluster = cluster_from(view)
         self.hosts: dict[str, Host] = {}
         self.gaps: list[Finding] = []  # what was not seen
         self.simulated: list[str] = []
         self._shared: dict[object, Meaning] = {}
+        self._waivers_of: dict[str, list[Json]] = {}
         for name, snapshot in snapshots:
-            self._add(name, snapshot)
+            try:
+                self._add(name, snapshot)
+            except Exception as error:
+                self._add(name, saved.damaged_snapshot(saved.snapshot_damage(snapshot) or saved.unexpected(error)))
+        self.waivers = waivers_of_hosts(self._waivers_of)
         self.scheduler = Host(CLUSTER)
         if isinstance(self.cluster, PbsCluster):
             self.scheduler.sections = scheduler.of_pbs(self.cluster)
@@ -80,8 +87,9 @@ class Fleet:
         return any(matches(key, pattern) for pattern in self.settings.ignore)
 
     def waived_for(self, key: str) -> set[str]:
-        waivers = (waiver for waiver in self.settings.waivers if matches(key, waiver["check"]))
-        return {node for waiver in waivers for node in waiver.get("nodes", ())}
+        """The hosts that a waiver singles out."""
+        fitting = [waiver for waiver in self.waivers if waiver.is_for(key)]
+        return {host for waiver in fitting if not waiver.covers("") for host in self.hosts if waiver.covers(host)}
 
     def _add(self, known_as: str, snapshot: Json) -> None:
         held = held_by(snapshot)
@@ -96,11 +104,18 @@ class Fleet:
         if name in self.hosts:
             self.gaps = [gap for gap in self.gaps if name not in gap.nodes]
         host = self.hosts[name] = Host(name, node, chosen_class=snapshot.get("class", ""))
+        # A node that only Slurm reached has no variables. A snapshot of version 0.2.0 has the run's waivers.
+        if "waivers" in snapshot or known_as in self._in_inventory:
+            self._waivers_of[name] = snapshot.get("waivers", self.settings.waivers)
         if "error" in snapshot:
             evidence = [f"{known_as}: {snapshot['detail']}"] if snapshot.get("detail") else []
             self.gaps.append(untested(snapshot["error"], [name], evidence=evidence, fix=snapshot.get("fix", "")))
         else:
-            self._reduce(host, snapshot, held)
+            try:
+                self._reduce(host, snapshot, held)
+            except Exception:
+                host.sections.clear()  # so that the error takes the place of what was read so far
+                raise
 
     def _reduce(self, host: Host, snapshot: Json, held: tuple[Held, ...]) -> None:
         gpus, slurm, pbs = hardware.gpus(snapshot["hardware"]), snapshot["slurm"], snapshot["pbs"]

@@ -2,15 +2,15 @@
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from ...module_utils.command import Json
+from .. import own_files
 from ..convert import UsageError
-from ..store import Store
+from ..store import EARLIER, Store
 from .fleet import Fleet
 
 _OWN_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
@@ -44,11 +44,26 @@ def prune(parent: Path, cluster: str, keep: int) -> None:
     own = []
     for folder in (one for one in parent.iterdir() if _OWN_NAME.fullmatch(one.name) and not one.is_symlink()):
         with suppress(UsageError):
-            header = Store(folder).read("run")
-            if header.get("kind") != "drift" or header["settings"]["out"]:
+            header = Store(folder).header()
+            if header.get("kind") != "drift" or header["settings"].get("out"):
                 continue
             waits_to_be_merged = header["limited"] and header["time"] > time.time() - SLICES_KEPT
             if not waits_to_be_merged and Store(folder).read("drift-memory").get("cluster", "") in ("", cluster):
                 own.append((header["time"], folder))
-    for _, folder in sorted(own, reverse=True)[keep:]:
-        shutil.rmtree(folder, ignore_errors=True)
+    _keep_newest(own, keep)
+
+
+def prune_earlier(folder: Path, keep: int) -> None:
+    """The drift runs that a folder named with --out keeps in its subfolders."""
+    own = []
+    for subfolder in folder.glob(f"{EARLIER}*"):
+        with suppress(UsageError):
+            header = Store(subfolder).header()
+            if header.get("kind") == "drift" and not subfolder.is_symlink():
+                own.append((header["time"], subfolder))
+    _keep_newest(own, keep)
+
+
+def _keep_newest(runs: list[tuple[float, Path]], keep: int) -> None:
+    for _, folder in sorted(runs, reverse=True)[keep:]:
+        own_files.remove(folder)

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from ...module_utils.command import Json
 from ...module_utils.hostlist import natural
+from ...module_utils.masking import masked
 from ..finding import Finding
+from .baseline import without_secrets
 from .compare import Comparison
 from .difference import CLUSTER, UNSET
 from .facts import PARTIAL
@@ -94,3 +96,10 @@ class Memory:
             or changed
             or (key not in self._keys and len(self.fleet.hosts) >= entry["among"])
         )
+
+
+def memory_without_secrets(memory: Json) -> Json:
+    """Version 0.2.0 masked less, and what it passed on must not go any further."""
+    if not memory:
+        return memory
+    return {**memory, "open": masked(memory.get("open", [])), "loaded": without_secrets(memory.get("loaded", {}))}

@@ -10,14 +10,14 @@ from ...module_utils.command import ClusterError, Json
 from ...module_utils.hostlist import fold
 from ..convert import UsageError
 from ..finding import some
-from ..judge import share, verdict
+from ..judge import node_coverage, verdict
 from ..report import document
 from ..store import Store, default_folder, snapshot_name
 from . import baseline, history, live
 from .classes import classes
 from .compare import Comparison
 from .fleet import GIVEN, Fleet
-from .memory import Memory
+from .memory import Memory, memory_without_secrets
 from .settings import Settings
 
 
@@ -38,7 +38,9 @@ def _hosts(store: Store) -> list[str]:
 def load(store: Store) -> Fleet:
     given = {name: store.read(f"drift-{name}") for name in GIVEN}
     given["baseline"].pop("format", None)
-    header = {**store.read("run"), "fanned_out": store.path("drift-nodes").exists()}
+    if given["baseline"]:
+        given["baseline"] = baseline.without_secrets(given["baseline"])
+    header = {**store.header(), "fanned_out": store.path("drift-nodes").exists()}
     return Fleet(header, store.each_snapshot(_hosts(store)), store.read("cluster"), **given)
 
 
@@ -48,7 +50,7 @@ def finish(store: Store, say: Callable[[str], None], accept_into: Path | None = 
     settings, name = fleet.settings, fleet.cluster.name
     _same_cluster(fleet, fleet.baseline, settings.baseline)
     if not store.path("drift-earlier").exists():
-        fleet.earlier = history.last(store, fleet)
+        fleet.earlier = memory_without_secrets(history.last(store, fleet))
         store.write("drift-earlier", fleet.earlier)
     if accept_into or settings.accept:
         say(accept(store, fleet, accept_into or Path(settings.baseline).expanduser()))
@@ -58,7 +60,9 @@ def finish(store: Store, say: Callable[[str], None], accept_into: Path | None = 
     )
     # By this time the next run finds the last, also after an old one has been judged again.
     os.utime(store.path("drift-memory"), (fleet.header["time"],) * 2)
-    if not settings.out and not accept_into:
+    if settings.out:
+        history.prune_earlier(store.folder, settings.keep)
+    elif not accept_into:
         history.prune(store.folder.parent, name, settings.keep)
     return report
 
@@ -74,7 +78,7 @@ def accept(store: Store, fleet: Fleet, path: Path) -> str:
     old = baseline.read(path) if path.exists() else {}
     _same_cluster(fleet, old, path)
     fleet.baseline = baseline.accepted(fleet, old)
-    if fleet.baseline != old:
+    if fleet.baseline != old or baseline.holds_secrets(path):
         baseline.write(path, fleet.baseline)
     store.write("drift-baseline", fleet.baseline)
     read = sum(bool(host.sections) for host in fleet.hosts.values())
@@ -87,11 +91,9 @@ def judged(fleet: Fleet) -> tuple[Json, Json]:
     """The report, and what the next run needs of this one."""
     memory = Memory(Comparison(fleet))
     findings, cluster = memory.findings, fleet.cluster
-    untested = {node for finding in findings if finding.status == "error" for node in finding.nodes}
-    coverage = share(untested | fleet.hosts.keys(), untested, fleet.settings.min_coverage)
-    proving = [finding for finding in findings if (finding.check, finding.status) != ("drift.read", "pass")]
+    coverage = node_coverage(set(fleet.hosts), findings, fleet.settings.min_coverage)
     report = {
-        "verdict": verdict(proving, coverage["percent"] >= coverage["minimum"]),
+        "verdict": verdict(findings, coverage["percent"] >= coverage["minimum"]),
         "run": {
             **document.about(fleet.header, cluster),
             "kind": "drift",
@@ -109,7 +111,7 @@ def judged(fleet: Fleet) -> tuple[Json, Json]:
 
 def merge(slices: list[Store], folder: Path, named: bool) -> Store:
     """One run of all the slices' hosts. Of a host that several read, the latest snapshot with no error counts."""
-    slices = sorted(slices, key=lambda one: float(one.read("run")["time"]))
+    slices = sorted(slices, key=lambda one: float(one.header()["time"]))
     headers = [one.read("run") for one in slices]
     read_by: dict[str, list[Store]] = {}
     for one in slices:
@@ -117,7 +119,7 @@ def merge(slices: list[Store], folder: Path, named: bool) -> Store:
             read_by.setdefault(host, []).insert(0, one)
     inventory = list(dict.fromkeys(host for header in headers for host in header["inventory"]))
     unsliced = [host for host in inventory if host not in read_by]
-    header = {key: value for key, value in headers[-1].items() if key not in ("id", "started")}
+    header = {key: value for key, value in headers[-1].items() if key not in ("id", "started", "process")}
     header |= {"hosts": list(read_by), "inventory": inventory, "limited": bool(unsliced), "unsliced": unsliced}
     header |= {"time": headers[-1]["time"] + 0.001, "first_slice": headers[0]["time"]}
     header["settings"] |= {"out": str(folder) * named, "accept": False, "via": "ssh", "nodes": []}

@@ -2,6 +2,7 @@
 
 from ...module_utils.accounting.changes import differing_values, text
 from ...module_utils.accounting.fields import State, label
+from ...module_utils.masking import mask
 from ..config.meaning import Meaning
 from ..model.pbs import PbsCluster, settings_of
 
@@ -14,7 +15,9 @@ def of_accounting(state: State) -> Meaning:
     found = Meaning()
     for key, settings in state.items():
         found.values[label(key)] = PRESENT
-        found.values |= {f"{label(key)}: {name}": text(new) for name, _, new in differing_values(key[0], {}, settings)}
+        found.values |= {
+            f"{label(key)}: {name}": mask(text(new)) for name, _, new in differing_values(key[0], {}, settings)
+        }
     return found
 
 

@@ -82,3 +82,6 @@ VARIABLES = convert.variables_of(Settings, "drift")
 
 def from_variables(variables: Mapping[str, Any]) -> Settings:
     return convert.settings_from(Settings, "drift", variables)
+
+
+PER_HOST = ("waivers",)  # each host may have its own

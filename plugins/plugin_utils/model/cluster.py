@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ...module_utils.command import Json
 from ...module_utils.hostlist import expand, natural
-from ...module_utils.slurm import records
+from ...module_utils.slurm import drains, records
 from ..versions import version_of
 from .accounting import Accounting
 from .node import Node, node_among
@@ -62,6 +62,10 @@ class Cluster:
             for node in expand(reservation.get("Nodes", "")) if reservation.get("State") == "ACTIVE" else ():
                 found.setdefault(node, []).append(name)
         return found
+
+    def slurms_cause(self, node: Node) -> str:
+        """Why Slurm itself took the node out. Nothing if it is in service, or an admin or a health check did."""
+        return drains.slurms_cause(node.record["Reason"], node.record.get("ReasonUser", ""), self.config)
 
     def whole_nodes(self, partition: str) -> bool:
         """Whether every job there is given all of its nodes."""

@@ -1,6 +1,5 @@
 """One Slurm node: what the controller says of it, beside its own files and hardware."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -26,6 +25,10 @@ def node_among(aliases: dict[str, str], host: str, snapshot: Json) -> str:
     return next((aliases[name] for name in (*names, snapshot.get("address")) if name and name in aliases), "")
 
 
+def is_named(name: str, host: str, snapshot: Json) -> bool:
+    return bool(node_among({name: name}, host, snapshot))
+
+
 @dataclass(eq=False)
 class Node:
     name: str
@@ -45,12 +48,6 @@ class Node:
     @cached_property
     def states(self) -> set[str]:
         return set(records.states(self.record))
-
-    @property
-    def drained_by_slurm(self) -> bool:
-        """For what it registered, rather than by an admin or a health check."""
-        own = re.match(r"(?i)gres/|invalid gres|failed to merge|low \w|not responding", self.record["Reason"])
-        return "INVALID_REG" in self.states or bool(own)
 
     @property
     def refused(self) -> str:
@@ -87,6 +84,9 @@ class Node:
     @cached_property
     def gres(self) -> list[records.Gres]:
         return records.gres(self.record.get("Gres", ""))
+
+    def features(self, key: str) -> set[str]:
+        return set(filter(None, self.record.get(key, "").split(",")))
 
     def count(self, name: str) -> int:
         return sum(item.number for item in self.gres if item.name == name)

@@ -32,6 +32,7 @@ class Observation:
     submitted: float
     started: float
     ended: float
+    number: str = ""  # of the planned job; version 0.2.0 saved none
     alone: bool = False
     gpus: dict[str, int] | None = None  # on each node, under PBS, which does not say which ones
     beside: list[str] = field(default_factory=list)  # our jobs that were running when a blocked one started

@@ -7,12 +7,16 @@ from functools import cache, cached_property
 from ...module_utils.accounting.fields import lineage
 from ...module_utils.command import Json
 from ...module_utils.hostlist import expand, fold
-from ...module_utils.job import ALL_JOBS
+from ...module_utils.job import ALL_JOBS, GRANTED, LOST, REJECTED, WAITING
+from ...module_utils.node import hardware
 from ...module_utils.slurm.gres import Files
+from .. import saved
 from ..config.configuration import Configuration
-from ..config.held import files_of
-from ..convert import UsageError
+from ..config.held import files_of, held_by
+from ..convert import UsageError, saved_settings
+from ..host_variables import Holders, holders_of_entries
 from ..settings import Settings
+from ..waivers import Waiver, waivers_of_hosts
 from . import lanes
 from .access import Access, Way, access
 from .accounting import TAG, Limit, limits_of
@@ -20,26 +24,58 @@ from .lanes import Lane
 from .node import Node, runs
 from .observation import Observation
 from .pbs import PbsCluster, cluster_from
+from .saved_plan import plan_of
+
+
+def _sound(snapshot: Json) -> Json:
+    """The snapshot, or an error in its place if it is damaged. Every check needs its cards and its files."""
+    damage = saved.snapshot_damage(snapshot)
+    if not damage and "error" not in snapshot:
+        try:
+            hardware.gpus(snapshot["hardware"])
+            held_by(snapshot)
+        except Exception as error:
+            damage = saved.unexpected(error)
+    return saved.damaged_snapshot(damage) if damage else snapshot
 
 
 class Run:
     def __init__(self, header: Json, snapshots: dict[str, Json], view: Json, observed: Json) -> None:
         self.header = header
-        self.settings = Settings(**header["settings"])
+        self.settings = saved_settings(Settings, header["settings"])
         self.tag = TAG + header["id"]
-        self.snapshots = snapshots
+        self.snapshots = {host: _sound(snapshot) for host, snapshot in snapshots.items()}
         self.cluster = cluster_from(view)
+        if damage := saved.damage(observed, saved.Observations):
+            raise UsageError(f"The run's observations.json is damaged: {damage}.")
         self.observed = observed
-        self.jobs = [Observation(**job) for job in observed.get("jobs", ())]
-        self.node_on = {host: self.cluster.node_on(host, snapshot) for host, snapshot in snapshots.items()}
+        self.damaged_jobs: list[str] = []  # what is wrong with each
+        self.jobs = [job for job in map(self._observation, observed.get("jobs", ())) if job]
+        self.cases = [case for case in observed.get("cases", ()) if not saved.damage(case, saved.CaseResult)]
+        self.plan = plan_of(observed, self.jobs)
+        self.node_on = {host: self.cluster.node_on(host, snapshot) for host, snapshot in self.snapshots.items()}
         self._lane = cache(lambda partitions: lanes.choose(self.cluster, self.settings, partitions))
         self._attach_snapshots()
+
+    def _observation(self, result: Json) -> Observation | None:
+        try:
+            damage = saved.damage(result, saved.JobResult)
+            if not damage:
+                job = Observation(**result)
+                strangers = {*job.nodes, *job.placements} - self.cluster.nodes.keys()
+                if job.nodes and not strangers and job.outcome in (GRANTED, WAITING, REJECTED, LOST):
+                    return job
+                damage = "its nodes or its outcome are unknown"
+        except Exception as error:
+            damage = saved.unexpected(error)
+        self.damaged_jobs.append(damage)
+        return None
 
     def _attach_snapshots(self) -> None:
         nodes = self.cluster.nodes
         for task in (task for job in self.jobs for step in job.steps.values() for task in step["tasks"]):
-            if "snapshot" in task and task["node"] in nodes:
-                nodes[task["node"]].snapshot = task["snapshot"]
+            if "snapshot" in task and task["node"] in nodes and "error" not in _sound(task["snapshot"]):
+                nodes[task["node"]].snapshot = {**task["snapshot"], "from_job": True}
         for host, name in self.node_on.items():
             if name and "error" not in self.snapshots[host]:
                 nodes[name].snapshot = self.snapshots[host]
@@ -82,10 +118,47 @@ class Run:
         """The reason of each node that was drained or down when the jobs had ended."""
         return dict(self.observed.get("taken_out", ()))
 
+    @cached_property
+    def taken_out_by(self) -> dict[str, str]:
+        """Who set each of those reasons."""
+        return dict(self.observed.get("taken_out_by", ()))
+
+    def _entries_of_hosts(self, setting: str) -> dict[str, list[Json]]:
+        """By the name that findings use. A snapshot of version 0.2.0 has no entries of its own, and takes the run's."""
+        return {
+            self.node_on[host] or host: snapshot.get(setting, getattr(self.settings, setting))
+            for host, snapshot in self.snapshots.items()
+        }
+
+    @cached_property
+    def waivers(self) -> list[Waiver]:
+        return waivers_of_hosts(self._entries_of_hosts("waivers"))
+
+    @cached_property
+    def site_checks(self) -> list[tuple[Json, Holders]]:
+        return holders_of_entries(self._entries_of_hosts("site_checks"))
+
+    @property
+    def opens_gpus(self) -> bool:
+        return self.settings.level != "read-only" and "gpu" in self.settings.suites
+
+    @property
+    def finished(self) -> bool:
+        """Whether the run got to the end of its plan. Version 0.2.0 showed that by saving the plan's size."""
+        return self.settings.level == "read-only" or self.observed.get("finished", "planned" in self.observed)
+
+    @cached_property
+    def results(self) -> dict[str, list[Observation]]:
+        """By the number of the planned job."""
+        found: dict[str, list[Observation]] = {}
+        for job in self.jobs:
+            found.setdefault(job.number, []).append(job)
+        return found
+
     @property
     def cut_short(self) -> bool:
         """Something that is no one node's fault kept the jobs from finishing."""
-        if self.settings.level != "read-only" and "planned" not in self.observed:
+        if not self.finished:
             return True
         return any(problem["what"] == ALL_JOBS for problem in self.observed.get("problems", ()))
 
@@ -161,6 +234,10 @@ class Run:
         assert lane
         return lane
 
+    def gives_whole_nodes(self, node: Node) -> bool:
+        lane = self.access[node.name].lane
+        return bool(lane and self.cluster.whole_nodes(lane.partition))
+
     def classes(self, nodes: Iterable[Node], more: Callable[[Node], Hashable] = lambda _: None) -> list[list[Node]]:
         """Group nodes that can stand in for one another."""
         found: dict[object, list[Node]] = {}
@@ -205,3 +282,8 @@ class Run:
         return [
             job for job in self._by_node.get(node.name, ()) if job.suite == suite and (job.name in names or not names)
         ]
+
+
+def holding(holders: Holders, nodes: Iterable[Node]) -> list[Node]:
+    """The nodes whose hosts have a site check."""
+    return [node for node in nodes if holders is None or node.name in holders]

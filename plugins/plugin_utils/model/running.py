@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ...module_utils.hostlist import expand, fold
+from ...module_utils.masking import HIDDEN
 from ...module_utils.slurm.gres import Declared, Files
 from ...module_utils.slurm.records import Gres
 from ..config import keys
@@ -61,6 +62,19 @@ def _settings(written: Meaning, cluster: Cluster) -> Iterator[tuple[str, tuple[s
             yield name, (value, normal(key, text) or "unset")
 
 
+def is_shown_as_written(key: keys.Key, value: str, cluster: Cluster) -> bool:
+    """Whether the controller shows the setting's value with nothing added, adjusted or hidden."""
+    adjusted = key.name in (
+        *_GROWN,
+        "AccountingStorageEnforce",
+        "TrackWCKey",
+        "MaxDBDMsgs",
+        "MaxNodeCount",
+        "AccountingStoragePort",
+    )
+    return not (adjusted or key.name.lower() in keys.REPEATED or HIDDEN in value or cluster.version >= key.defunct)
+
+
 def _enforced(text: str) -> set[str]:
     """Of the options that stop jobs. Some imply others."""
     implied = {"all": "safe,limits,qos", "safe": "safe,limits", "2": "limits", "1": "associations"}
@@ -76,7 +90,7 @@ def totals(items: Iterable[Gres | Declared]) -> dict[str, int]:
     return dict(+found)
 
 
-def _counts(items: Iterable[Gres | Declared]) -> str:
+def counts(items: Iterable[Gres | Declared]) -> str:
     return ",".join(f"{name}:{number}" for name, number in sorted(totals(items).items())) or "none"
 
 
@@ -100,7 +114,7 @@ def _nodes(files: Files, cluster: Cluster) -> Iterator[tuple[str, tuple[str, str
     for names in alike.values():
         node, memory = cluster.nodes[names[0]], files.nodes[names[0]].get("realmemory")
         known = [item for item in files.declared(node.name) if item.name in cluster.words("GresTypes")]
-        both = {"Node.Gres": (_counts(known), _counts(node.gres))}
+        both = {"Node.Gres": (counts(known), counts(node.gres))}
         if memory and re.fullmatch(r"[1-9]\d*", memory.value):
             both["Node.RealMemory"] = (memory.value, node.record["RealMemory"])
         for name, (written, shown) in both.items():

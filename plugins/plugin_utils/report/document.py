@@ -2,6 +2,7 @@
 
 from ...module_utils.command import Json
 from ...module_utils.hostlist import fold
+from ...module_utils.masking import masked
 from ..finding import Finding
 from ..judge import judge
 from ..model.accounting import TAG
@@ -14,6 +15,12 @@ from ..settings import LEVELS, SUITES
 def entry(finding: Finding) -> Json:
     fields = {name: value for name, value in vars(finding).items() if name != "data"}
     return {**fields, "nodes": list(finding.nodes), "evidence": list(finding.evidence), **finding.data}
+
+
+def _masked_entry(finding: Finding) -> Json:
+    """A run that version 0.2.0 saved can hold what hosts now mask themselves."""
+    found = entry(finding)
+    return found | {name: masked(found[name]) for name in ("summary", "evidence", "fix", "reproduce")}
 
 
 def about(header: Json, cluster: Cluster) -> Json:
@@ -49,13 +56,13 @@ def build(runs: list[Run]) -> Json:
             **settled,
         },
         "coverage": judgement.coverage,
-        "findings": [entry(finding) for finding in judgement.findings],
+        "findings": [_masked_entry(finding) for finding in judgement.findings],
         "load": [job for run in runs for job in _load(run)],
     }
 
 
 def _jobs(run: Run) -> int:
-    in_cases = (job["id"] for case in run.observed.get("cases", ()) for job in case["jobs"])
+    in_cases = (job.get("id") for case in run.cases for job in case["jobs"])
     return sum(bool(job.id) for job in run.jobs) + sum(map(bool, in_cases))
 
 

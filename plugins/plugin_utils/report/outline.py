@@ -53,24 +53,33 @@ def coverage(report: Json) -> Iterator[str]:
             f"{gpus}{done:,} of {some(found['nodes'], 'node')} "
             f"{'read; no job was run' if run['level'] == 'read-only' else 'fully tested'}{but}"
         )
+    if report["verdict"] == "incomplete" and found and not untested:
+        yield "The run itself has an error, below."
     for action in ("drained", "released"):
         if run.get(action):
             yield f"{action.capitalize()}: {fold(run[action])}"
 
 
 def causes(report: Json) -> list[Json]:
-    """Each with its `effects`: the other checks that fail only because of it."""
-    effects: dict[tuple[str, str], dict[str, None]] = {}
+    """Each with the other checks that fail only because of it, as `effects`, and those that it left `untested`."""
+    following: dict[tuple[str, str, str], dict[str, None]] = {}
     for one in (one for one in report["findings"] if one["caused_by"]):
+        kind = "untested" if one["status"] == "error" else "effects"
         for node in (*one["nodes"], ""):
-            effects.setdefault((one["caused_by"], node), {})[one["check"]] = None
+            following.setdefault((kind, one["caused_by"], node), {})[one["check"]] = None
 
-    def of(one: Json) -> list[str]:
-        found = (effects.get((one["check"], node), ()) for node in one["nodes"] or [""])
-        return list(dict.fromkeys(check for checks in found for check in checks)) if one["status"] == "fail" else []
+    def of(one: Json, kind: str) -> list[str]:
+        found = (following.get((kind, one["check"], node), ()) for node in one["nodes"] or [""])
+        return list(dict.fromkeys(check for checks in found for check in checks))
 
     return [
-        {**one, "effects": of(one)} for one in report["findings"] if one["status"] in ALARMS and not one["caused_by"]
+        {
+            **one,
+            "effects": of(one, "effects") if one["status"] == "fail" else [],
+            "untested": of(one, "untested") if one["status"] != "warn" else [],
+        }
+        for one in report["findings"]
+        if one["status"] in ALARMS and not one["caused_by"]
     ]
 
 
@@ -94,6 +103,8 @@ def details(finding: Json) -> Iterator[str]:
         yield f"See for yourself: {finding['reproduce']}"
     if finding.get("effects"):
         yield f"This also fails {', '.join(finding['effects'])}."
+    if untested := finding.get("untested"):
+        yield f"This leaves {', '.join(untested) if len(untested) < 4 else some(len(untested), 'check')} untested."
 
 
 def totals(report: Json) -> str:

@@ -4,8 +4,10 @@ from ...module_utils.command import Json
 from ...module_utils.job import BLOCKED
 from ..finding import untested
 from ..model.node import Node
+from ..model.run import holding
 from .load import USUAL_GPUS, USUAL_NODES, sizes
 from .plan import Phase, Plan, names, step
+from .site import probe_options
 
 HOLD_SECONDS = 2  # jobs that start in one cycle call back up to a second and a half apart
 
@@ -82,13 +84,13 @@ def load(into: Plan) -> None:
 
 
 def site(into: Plan) -> None:
-    for check in into.run.settings.site_checks:
-        for nodes in into.run.classes(into.run.reached("free", "busy")):
+    for check, holders in into.run.site_checks:
+        for nodes in into.run.classes(holding(holders, into.run.reached("free", "busy"))):
             gpus, minutes = (
                 nodes[0].gpus if check.get("gpus", "all") == "all" else check["gpus"],
                 check.get("minutes", 5),
             )
-            steps = [step(command=check["command"], seconds=minutes * 60)]
+            steps = [step(**probe_options(check))]
             for phase, together in into.spread(nodes, gpus):
                 into.add(
                     phase,

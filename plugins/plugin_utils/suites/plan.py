@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum
+from itertools import count
 from typing import Any
 
 from ...module_utils.command import Json
@@ -12,6 +13,7 @@ from ..finding import Finding, untested
 from ..model.accounting import Limit
 from ..model.node import Node
 from ..model.run import Run
+from ..saved import PlannedJob
 
 MAX_SPREAD = 64  # nodes in one job
 MAX_CANDIDATES = 16  # nodes that a job may choose among
@@ -29,16 +31,19 @@ class Phase(IntEnum):
 @dataclass
 class Plan:
     run: Run
+    name: str = ""  # tells its jobs' numbers from those of the run's other plans
     batches: dict[tuple[Phase, str], list[list[Job]]] = field(default_factory=dict)
     changes: list[Json] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)  # what was left out, and why
     cases: dict[str, list[Json]] = field(default_factory=dict)  # of provisioning, by title
     stand_by: Json = field(default_factory=dict)  # the mom to restart for the stand-in hook
+    _numbers: Iterator[int] = field(default_factory=count)
 
     def add(self, phase: Phase, sequence: list[Job], batch: str = "") -> None:
         if sequence:
             title = {Phase.QUEUED: "batch jobs", Phase.BUSY: "busy nodes"}.get(phase, batch or sequence[0].suite)
-            self.batches.setdefault((phase, title), []).append(sequence)
+            numbered = [job._replace(number=f"{self.name}-{next(self._numbers)}") for job in sequence]
+            self.batches.setdefault((phase, title), []).append(numbered)
 
     def note(self, check: str, finding: Finding) -> None:
         self.notes.append(finding.of(check))
@@ -109,10 +114,25 @@ class Plan:
         return [f"--mem={max(1, min(most, usable // jobs))}M"]
 
     @property
+    def jobs(self) -> list[Job]:
+        return [job for sequences in self.batches.values() for sequence in sequences for job in sequence]
+
+    @property
     def size(self) -> int:
-        return sum(len(sequence) for sequences in self.batches.values() for sequence in sequences) + sum(
-            len(case["jobs"]) for cases in self.cases.values() for case in cases
-        )
+        return len(self.jobs) + sum(len(case["jobs"]) for cases in self.cases.values() for case in cases)
+
+    def to_save(self) -> list[PlannedJob]:
+        return [
+            {
+                "number": job.number,
+                "suite": job.suite,
+                "name": job.name,
+                "nodes": job.nodes,
+                "on_each": job.place == EACH,
+                "steps": {step["name"]: step["tasks"] for step in job.steps},
+            }
+            for job in self.jobs
+        ]
 
     def for_runner(self) -> list[Json]:
         return [

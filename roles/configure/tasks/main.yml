@@ -1,6 +1,23 @@
 ---
+- name: Read the hosts
+  ansible.builtin.import_tasks: read_hosts.yml
+
+- name: Look for a run that has not ended
+  clusterproof.hpc._configure: {step: find_journal, folder: "{{ __configure_run.folder }}"}
+  run_once: true # noqa: run-once[task]
+  register: __configure_stopped
+
+- name: Undo it, and read the hosts again
+  ansible.builtin.include_tasks: "{{ __configure_tasks }}"
+  loop: "{{ ['resume.yml', 'read_hosts.yml'] if __configure_stopped.journal else [] }}"
+  loop_control:
+    loop_var: __configure_tasks
+  vars:
+    __configure_controller_host: "{{ __configure_stopped.host }}"
+    __configure_journal: "{{ __configure_stopped.journal }}"
+
 - name: Read the cluster
-  ansible.builtin.import_tasks: read.yml
+  ansible.builtin.import_tasks: read_cluster.yml
 
 - name: Plan the change, and check every node's new files
   clusterproof.hpc._configure: {step: plan, folder: "{{ __configure_run.folder }}"}

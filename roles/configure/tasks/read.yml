@@ -1,23 +1,6 @@
 ---
-# run_once needs the linear strategy, without `serial`.
-- name: Begin
-  clusterproof.hpc._configure: {step: begin}
-  run_once: true # noqa: run-once[task]
-  register: __configure_run
+- name: Read the hosts
+  ansible.builtin.import_tasks: read_hosts.yml
 
-- name: Read each host
-  clusterproof.hpc._configure: {step: read, folder: "{{ __configure_run.folder }}"}
-  any_errors_fatal: true
-
-- name: Choose a host to talk to Slurm from
-  clusterproof.hpc._choose: {folder: "{{ __configure_run.folder }}"}
-  run_once: true # noqa: run-once[task]
-  register: __configure_submit
-
-- name: Read the cluster, through the first host that can
-  clusterproof.hpc._configure: {step: look, folder: "{{ __configure_run.folder }}"}
-  run_once: true # noqa: run-once[task]
-  delegate_to: "{{ __configure_host }}"
-  loop: "{{ __configure_submit.hosts }}"
-  loop_control:
-    loop_var: __configure_host
+- name: Read the cluster
+  ansible.builtin.import_tasks: read_cluster.yml

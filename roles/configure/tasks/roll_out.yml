@@ -1,27 +1,37 @@
 ---
-- name: Let slurmd read the new files
-  clusterproof.hpc._configure: {step: try, folder: "{{ __configure_run.folder }}"}
-  when: inventory_hostname in __configure_plan.writers
-  any_errors_fatal: true
+- name: Read the hosts that the play leaves out, because a reload reaches them too
+  clusterproof.hpc._configure:
+    step: read_left_out
+    folder: "{{ __configure_run.folder }}"
+    of_host:
+      inventory_hostname: "{{ __configure_host }}"
+      ansible_host: "{{ hostvars[__configure_host].ansible_host | default('') }}"
+      validate_node_name: "{{ hostvars[__configure_host].validate_node_name | default('') }}"
+      validate_slurm_bin: "{{ hostvars[__configure_host].validate_slurm_bin | default('') }}"
+  run_once: true # noqa: run-once[task]
+  delegate_to: "{{ __configure_host }}"
+  delegate_facts: true
+  loop: "{{ __configure_plan.left_out }}"
+  loop_control:
+    loop_var: __configure_host
 
-- name: Change the cluster
-  when: not ansible_check_mode
+- name: Find the host of slurmctld
+  clusterproof.hpc._configure: {step: find_controller, folder: "{{ __configure_run.folder }}"}
+  run_once: true # noqa: run-once[task]
+  register: __configure_controller
+
+- name: Roll out through that host
+  vars:
+    __configure_controller_host: "{{ __configure_controller.host }}"
   block:
-    - name: Write the new files and put them in use
-      ansible.builtin.include_tasks: apply.yml
-      vars:
-        __configure_undoing: false
-
-    - name: Put the old files back in use
-      ansible.builtin.include_tasks: apply.yml
-      vars:
-        __configure_undoing: true
-      when: not __configure_gate.go or __configure_confirmed.undo
-
-    - name: Say how it ended
-      clusterproof.hpc._configure: {step: finish, folder: "{{ __configure_run.folder }}"}
+    - name: See that a reload changes nothing else
+      clusterproof.hpc._configure:
+        step: check_reload
+        folder: "{{ __configure_run.folder }}"
+        slurm_bin: "{{ hostvars[__configure_controller_host].validate_slurm_bin | default(validate_slurm_bin) | default('') }}"
       run_once: true # noqa: run-once[task]
+      delegate_to: "{{ __configure_controller_host }}"
+      register: __configure_step
 
-    - name: Remove the copies of the old files
-      clusterproof.hpc._configure: {step: discard, folder: "{{ __configure_run.folder }}"}
-      when: inventory_hostname in __configure_plan.writers
+    - name: Make the first step
+      ansible.builtin.include_tasks: step.yml

@@ -21,6 +21,7 @@ validate_wake: false
 validate_reserve: true
 validate_drained: []
 validate_drain_failed: false
+validate_drain_limit: 0
 validate_release_passed: false
 validate_load_gpus: 0
 validate_load_rounds: 1

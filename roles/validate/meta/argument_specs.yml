@@ -102,9 +102,13 @@ argument_specs:
         type: raw
         default: []
       validate_drain_failed:
-        description: At level C(changes), drain the nodes that fail, with the check's id as the reason.
+        description: At level C(changes), drain the nodes that fail by a fault of their own, with the check's id as the reason.
         type: bool
         default: false
+      validate_drain_limit:
+        description: If more nodes than this would be drained, none is. The default, 0, means 3 nodes, or 2% of the cluster if that is more.
+        type: int
+        default: 0
       validate_release_passed:
         description: At level C(changes), resume for good those of C(validate_drained) that pass.
         type: bool

@@ -1,0 +1,105 @@
+"""Carry out the steps of a rollout. What they are, and in which order, is in plugin_utils/configure/rollout.py."""
+
+import multiprocessing
+import os
+from dataclasses import asdict
+
+from ..module_utils.command import ClusterError, Json
+from ..module_utils.hostlist import fold
+from ..plugin_utils.configure import rollout
+from ..plugin_utils.configure.journal import Journal
+from ..plugin_utils.model.accounting import TAG
+from ..plugin_utils.store import Store, snapshot_name
+from ._base import Action, described, within
+
+LONGEST_CALL = 700  # seconds; a restart may take 600
+
+
+class ActionModule(Action):
+    def act(self, arguments: Json) -> Json:
+        self.store = Store(arguments["folder"])
+        if arguments["step"] == "resume":
+            return self.resume(arguments["journal"])
+        journal = Journal(**self.store.read("rollout")["journal"])
+        return self.on_host(journal) if arguments["step"] == "on_host" else self.advance(journal)
+
+    def call(self, module: str, action: str, arguments: Json, **options: str) -> Json:
+        # Ansible's workers outlive a playbook that is killed, and must not go on beside the clean-up.
+        playbook = multiprocessing.parent_process()
+        if playbook and playbook.pid != os.getppid():
+            os._exit(1)
+        with within(LONGEST_CALL):
+            return self.ask(module, action, arguments, **options)
+
+    def controller(self, action: str, arguments: Json) -> Json:
+        try:
+            return self.call("_controller", action, arguments, slurm_bin=self._task.args["slurm_bin"])
+        except ClusterError as error:
+            raise ClusterError(described(error)) from error
+
+    def answer_name(self, host: str) -> str:
+        return snapshot_name(f"{host}.answer")
+
+    def on_host(self, journal: Journal) -> Json:
+        """A failure on one host must reach the next step of all the others, so it is saved and not raised."""
+        host = self.variables["inventory_hostname"]
+        task = rollout.task_for(journal, host, lambda: self.private_store(self.store).read(snapshot_name(host)))
+        try:
+            answer = self.call("_files", journal.step, task)
+        except ClusterError as error:
+            answer = {"error": described(error)}
+        diff = answer.pop("diff", [])
+        self.store.write(self.answer_name(host), answer)
+        if journal.step == "try" and not self._task.check_mode:
+            return {}
+        return {"changed": bool(diff) or journal.step in ("put_back", "restart"), "diff": diff}
+
+    def advance(self, journal: Journal) -> Json:
+        answers = {}
+        for host in rollout.hosts_of_step(journal):
+            if answer := self.store.read(self.answer_name(host)):
+                answers[host] = answer
+                self.store.path(self.answer_name(host)).unlink()
+        self.warn(answers)
+        if self._task.check_mode:
+            rollout.refuse_failed_try(journal, answers)
+            self.say(f"Would change {rollout.intent(journal)}.")
+            return {"hosts": [], "changed": True}
+        self.rollout(journal).advance(answers)
+        return self.saved(journal)
+
+    def warn(self, answers: rollout.Answers) -> None:
+        hosts_of: dict[str, list[str]] = {}
+        for host, answer in answers.items():
+            for warning in answer.get("warnings", ()):
+                hosts_of.setdefault(warning, []).append(host)
+        for warning, hosts in hosts_of.items():
+            self._display.warning(f"{fold(hosts)}: {warning}.")
+
+    def resume(self, path: str) -> Json:
+        try:
+            journal = rollout.stopped_run(path, self.controller)
+        except rollout.StillGoing as error:
+            if not self._task.args["leave_alone"]:
+                raise ClusterError(f"Nothing was written. {error}") from error
+            self.say(f"{error} It is left alone.")
+            return {"hosts": []}
+        if not journal:
+            return {"hosts": []}
+        if missing := journal.hosts.keys() - set(self.play()["hosts"]):
+            raise ClusterError(
+                f"The stopped run {journal.tag} of configure also has {fold(missing)}. "
+                "Run `clusterproof cleanup` with its inventory, and without --limit."
+            )
+        if self._task.check_mode:
+            self.say(f"Would undo what the stopped run {journal.tag} of configure left.")
+            return {"hosts": [], "changed": True}
+        self.rollout(journal).resume()
+        return self.saved(journal)
+
+    def rollout(self, journal: Journal) -> rollout.Rollout:
+        return rollout.Rollout(journal, self.controller, self.say, TAG + self.store.read("run")["id"])
+
+    def saved(self, journal: Journal) -> Json:
+        self.store.write("rollout", {"journal": asdict(journal)})
+        return {"hosts": rollout.hosts_of_step(journal), "changed": True}

@@ -1,0 +1,90 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE)
+
+DOCUMENTATION = r"""
+module: _controller
+short_description: Carry a rollout through on the host of slurmctld (internal)
+description:
+  - Keeps the journal of role C(configure), reloads the daemons, and gives nodes their earlier state.
+  - It is not meant for use in playbooks.
+author: The clusterproof maintainers
+options:
+  action:
+    description:
+      - V(look) reads the host's files and the running cluster.
+      - V(read_journal), V(record) and V(end_journal) keep the journal.
+      - V(reconfigure) reloads. V(give_back) and V(keep_logging) restore what that has changed.
+    type: str
+    choices: [look, read_journal, record, end_journal, reconfigure, give_back, keep_logging]
+    required: true
+  arguments:
+    description: What the action needs, as JSON text.
+    type: str
+    required: true
+  slurm_bin:
+    description: The folder that holds C(scontrol), when it cannot be found.
+    type: str
+    default: ""
+"""
+
+EXAMPLES = r"""
+- name: Use it through the role
+  ansible.builtin.import_role:
+    name: clusterproof.hpc.configure
+"""
+
+RETURN = r"""
+answer:
+  description: What the action found, as JSON text.
+  returned: success
+  type: str
+"""
+
+import json
+
+from ..module_utils.command import Json
+from ..module_utils.internal_module import serve
+from ..module_utils.masking import HIDDEN, mask
+from ..module_utils.node import snapshot
+from ..module_utils.slurm import reloading, rollout_journal, view
+from ..module_utils.slurm.client import Client
+
+ACTIONS = ["look", "read_journal", "record", "end_journal", "reconfigure", "give_back", "keep_logging"]
+ARGUMENTS = {
+    "action": {"type": "str", "choices": ACTIONS, "required": True},
+    "arguments": {"type": "str", "required": True},
+    "slurm_bin": {"type": "str", "default": ""},
+}
+
+
+def act(action: str, slurm_bin: str, arguments: Json, check_mode: bool) -> Json:
+    # The journal must work while slurmctld is down.
+    if action == "read_journal":
+        return rollout_journal.read(**arguments)
+    if action == "end_journal":
+        rollout_journal.remove(**arguments)
+        return {}
+    client = Client(slurm_bin)
+    if action == "record":
+        reasons = []
+        if HIDDEN in json.dumps(arguments["entries"].get("nodes")):
+            reasons = [node["Reason"] for node in client.nodes("").values() if mask(node["Reason"]) != node["Reason"]]
+        rollout_journal.record(**arguments, reasons=reasons)
+        return {}
+    if action == "look":
+        own = snapshot.collect(slurm_bin, ask_driver=False) if arguments["with_files"] else {}
+        return {"snapshot": own, "view": view.collect(client, accounting=False)}
+    if action == "give_back":
+        originals = rollout_journal.read(arguments.pop("journal"))["content"]["reasons"]
+        return reloading.give_back(client, **arguments, originals=originals)
+    if action == "keep_logging":
+        return reloading.keep_logging(client, **arguments)
+    return reloading.reconfigure(client, **arguments)
+
+
+def main() -> None:
+    serve(ARGUMENTS, act)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""What the running controller has that its slurm.conf does not say, and that a reload would reset."""
+
+from collections.abc import Iterator
+
+from ...module_utils.hostlist import fold
+from ...module_utils.slurm import gres
+from ...module_utils.slurm.conf import Pair
+from ...module_utils.slurm.gres import Files
+from ..config import keys
+from ..config.meaning import normal
+from ..model import partitions
+from ..model.cluster import Cluster
+from ..model.node import Node
+from ..versions import RELOAD_RESTARTS
+
+CHECK = "reload.live"
+ADVICE = (
+    "Write that into slurm.conf, or undo it with scontrol. "
+    "For partitions, Slurm can also keep it by itself: see ReconfigFlags=KeepPartInfo."
+)
+# The settings of the whole cluster that scontrol can change, with their defaults. Those for logs are set again.
+_SETTABLE = {"FairShareDampeningFactor": "1", "SuspendExcNodes": "", "SuspendExcParts": "", "SuspendExcStates": ""}
+LOGGING = ("SlurmctldDebug", "DebugFlags", "SlurmSchedLogLevel")
+
+
+def losses(files: Files, cluster: Cluster, reload: str, declared: set[str]) -> list[str]:
+    """One line for each difference. `files` are the controller's, as the reload will find them.
+
+    `declared` are the lower-case keys that the run itself sets.
+    """
+    flags = files.slurm.words("reconfigflags")
+    if cluster.version < RELOAD_RESTARTS and reload == "restart":
+        flags = []  # there they count only for `scontrol reconfigure`
+    return [*_partitions(files, cluster, flags), *_nodes(files, cluster), *_settings(files, cluster, flags, declared)]
+
+
+def difference(what: str, live: str, written: str) -> str:
+    return f"{what} is {live or 'not set'} now, and would become {written or 'unset'}"
+
+
+def _partitions(files: Files, cluster: Cluster, flags: list[str]) -> Iterator[str]:
+    keeps_all = "keeppartinfo" in flags
+    for name, key, live, written in partitions.differences(files.slurm, cluster):
+        if not key and written:
+            yield f"partition {name} is in slurm.conf and not in the controller, and would be made"
+        elif not key and not keeps_all:
+            yield f"partition {name} is not in slurm.conf, so it would be deleted and its jobs killed"
+        elif key == "State" and not keeps_all and "keeppartstate" not in flags:
+            yield difference(f"State of partition {name}", live.upper(), written.upper())
+        elif key not in ("", "State") and (not keeps_all or partitions.NEVER_KEPT.fullmatch(key)):
+            yield difference(f"{key} of partition {name}", live, written)
+
+
+def _settings(files: Files, cluster: Cluster, flags: list[str], declared: set[str]) -> Iterator[str]:
+    for name, default in _SETTABLE.items():
+        is_kept = name.startswith("Suspend") and "keeppowersavesettings" in flags
+        if name in cluster.config and name.lower() not in declared and not is_kept:
+            key = keys.SLURM[name.lower()]
+            live, written = normal(key, cluster.config[name]), normal(key, files.slurm.value(name.lower()) or default)
+            if live != written:
+                yield difference(name, live, written)
+
+
+def _nodes(files: Files, cluster: Cluster) -> Iterator[str]:
+    down = {
+        name: line.value("state") or "DOWN"
+        for line in files.slurm.lines
+        if line.key == "downnodes"
+        for name in gres.names(line, "downnodes")
+    }
+    addresses = _addresses(files)
+    alike: dict[tuple[str, str, str], list[str]] = {}
+    for name, node in cluster.nodes.items():
+        if name not in files.nodes or any(state.startswith("DYNAMIC") for state in node.states):
+            continue
+        found = [*_node(node, files.nodes[name], cluster), *_state(node, files.nodes[name], down.get(name, ""))]
+        if "CLOUD" not in node.states and "cloud_reg_addrs" not in cluster.words("SlurmctldParameters"):
+            found += [(key, node.record.get(key, value), value) for key, value in addresses[name].items()]
+        for key, live, written in found:
+            if live != written:
+                alike.setdefault((key, live, written), []).append(name)
+    for (key, live, written), names in alike.items():
+        yield difference(f"{key} of {fold(names)}", live, written)
+
+
+def _node(node: Node, settings: dict[str, Pair], cluster: Cluster) -> Iterator[tuple[str, str, str]]:
+    weight = settings["weight"].value if "weight" in settings else "1"
+    if weight.isdigit():
+        # As C reads numbers, so that 010 is 8.
+        yield (
+            "Weight",
+            node.record.get("Weight", weight),
+            str(int(weight, 8) if weight.startswith("0") else int(weight)),
+        )
+    # A plugin owns the features where there is one.
+    if not cluster.words("NodeFeaturesPlugins"):
+        pair = settings.get("feature") or settings.get("features")
+        written = ",".join(sorted(set(filter(None, pair.value.split(","))))) if pair else ""
+        available, active = (",".join(sorted(node.features(key))) for key in ("AvailableFeatures", "ActiveFeatures"))
+        yield ("ActiveFeatures", active, written) if available == written else ("AvailableFeatures", available, written)
+
+
+def _state(node: Node, settings: dict[str, Pair], listed_as_down: str) -> Iterator[tuple[str, str, str]]:
+    """A node that slurm.conf keeps out of service, and that an admin has resumed since."""
+    written = (listed_as_down or (settings["state"].value if "state" in settings else "")).upper()
+    if written in ("DOWN", "DRAIN", "FAIL", "FUTURE") and written not in node.states:
+        yield "State", node.record["State"], written
+
+
+def _addresses(files: Files) -> dict[str, dict[str, str]]:
+    found = {}
+    for line, _ in gres.with_defaults(files.slurm, "nodename"):
+        names = gres.names(line)
+        hosts = _one_each(gres.names(line, "nodehostname"), names)
+        for name, host, address in zip(names, hosts, _one_each(gres.names(line, "nodeaddr"), hosts), strict=False):
+            found[name] = {"NodeHostName": host, "NodeAddr": address}
+    return found
+
+
+def _one_each(given: list[str], defaults: list[str]) -> list[str]:
+    """Several nodes can run on one host, and then the last name given counts for the rest."""
+    return given + given[-1:] * (len(defaults) - len(given)) if given else defaults
