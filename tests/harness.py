@@ -191,9 +191,16 @@ class Bench:
         assert "Traceback" not in outcome.text, outcome.text
         return json.loads((self.folder / f"{hosts.split(',')[0]}.json").read_text())
 
-    def configure(self, *arguments, inventory=None, **variables):
+    def start_configure(self, *arguments, inventory=None, **variables):
         given = json.dumps({f"configure_{name}": value for name, value in variables.items()})
-        return finish(command("configure", "-i", inventory or self.lab.inventory, "-e", given, *arguments))
+        where = inventory or self.lab.inventory
+        return command("configure", "-i", where, "-e", given, *arguments, start_new_session=True)
+
+    def configure(self, *arguments, **variables):
+        return finish(self.start_configure(*arguments, **variables))
+
+    def cleanup(self):
+        return finish(command("cleanup", "-i", self.lab.inventory))
 
     def pytest(self, tests, *hosts, options=()):
         """Run a site's own tests."""

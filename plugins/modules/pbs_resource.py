@@ -6,6 +6,7 @@ module: pbs_resource
 short_description: Declare PBS's custom resources, and have the scheduler count them
 description:
   - The scheduler ignores a resource that is not on the C(resources:) line of sched_config. This keeps that line too.
+  - A change makes the scheduler read all of sched_config again. So it is refused if that has an edit not yet in use.
   - Removing a resource also removes its values from every node.
   - Run it once, as root on the host of the server and the scheduler.
 author: The clusterproof maintainers
@@ -49,7 +50,7 @@ from typing import List
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.command import Json
+from ..module_utils.command import ClusterError, Json
 from ..module_utils.pbs import objects, scheduler
 from ..module_utils.pbs.client import Client
 from ..module_utils.pbs.module import ONE_FORM, entries, result, specification
@@ -61,7 +62,13 @@ def declare(declared: List[Json], check_mode: bool) -> List[str]:
     counted = scheduler.declared(declared)
     client, wanted = Client(), objects.wanted("resource", declared)
     # Find out first whether the line can be changed, so that a resource is never left uncounted.
-    scheduler.count(client, counted, check_mode=True)
+    line_changes = scheduler.count(client, counted, check_mode=True)
+    # After any change to a resource, the server too makes the scheduler read its file again.
+    if scheduler.has_unloaded_edit(client) and (line_changes or objects.apply(client, "resource", wanted, True)):
+        raise ClusterError(
+            f"nothing was changed, because it would also load an edit to {client.home(scheduler.CONFIG)} that the "
+            "scheduler has not read. Check that file, and send pbs_sched a SIGHUP"
+        )
     return objects.apply(client, "resource", wanted, check_mode) + scheduler.count(client, counted, check_mode)
 
 

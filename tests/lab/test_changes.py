@@ -30,13 +30,10 @@ def kill_9(bench, process):
     process.communicate()
 
 
-def cleanup(bench):
-    return finish(command("cleanup", "-i", bench.lab.inventory))
-
-
 @pytest.mark.parametrize("slurm", sampled("26.05"))
 def test_drained_nodes_are_tested_and_drained_again(bench, slurm):
     drain(bench.up(slurm=slurm), "node[1-2]")
+    bench.sh("scontrol update NodeName=node1 State=DRAIN Reason='GRES/gpu upgrade planned\nbmc password=hunter2'")
     theirs = bench.submit("alice", "--gres=gpu:1 -t 5")
     before = bench.everything()
 
@@ -116,7 +113,7 @@ def test_cleanup_after_kill_9_restores_everything(bench, slurm):
     assert "Duration=365-00:00:00" in bench.sh("scontrol show reservation")
     assert "drained node2 resumed" in str(bench.validate("--level=read-only").findings("warn", check="run.leftovers"))
 
-    outcome = cleanup(bench)
+    outcome = bench.cleanup()
 
     assert outcome.code == 0, outcome.text
     assert bench.everything() == before
@@ -140,7 +137,7 @@ def test_a_run_in_progress_is_left_alone(bench):
     process = start_slow_run(bench, drained="node2", nodes="node2")
     during = bench.everything()
 
-    assert cleanup(bench).code == 0
+    assert bench.cleanup().code == 0
     bench.validate("--level=changes", QUICK, nodes="node1").assert_clean()
 
     assert bench.everything() == during != before
@@ -168,7 +165,7 @@ def test_cleanup_does_not_call_a_cluster_clean_that_has_another_logins_leftovers
 
     assert as_root.code != 0
     assert "whose journal this login cannot see" in as_root.text
-    assert cleanup(bench).code == 0
+    assert bench.cleanup().code == 0
 
 
 def test_nodes_are_not_released_untested_or_drained_for_the_partitions_fault(bench):

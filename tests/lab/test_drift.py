@@ -188,10 +188,22 @@ def test_no_secret_reaches_the_results_the_baseline_or_the_log(bench):
     bench.sh("echo 'StoragePass=hunter3' >>/etc/slurm/slurmdbd.conf; echo hunter4 >/etc/token")
     for host in bench.lab.shape().hosts:
         bench.sh("echo hunter5hunter5hunter5hunter5hunter5 >/etc/munge/munge.key", host)
-    watched = {"files": ["/etc/token"], "commands": [{"name": "t", "command": "cat /etc/token", "secret": True}]}
+        bench.sh("echo '<password>hunter6</password>' >/etc/db.xml", host)
+    watched = {
+        "drift_files": ["/etc/token", {"path": "/etc/db.xml", "show": True}],
+        "drift_commands": [
+            {"name": "t", "command": "cat /etc/token", "secret": True},
+            {"name": "u", "command": "echo --token hunter7"},
+        ],
+    }
+    # In a file, since Ansible prints its own command line.
+    variables = bench.folder / "variables"
+    variables.write_text(json.dumps(watched))
     baseline = ("--baseline", bench.folder / "baseline.yml", "--accept")
 
-    outcomes = [bench.drift("-vvv", "--become", f"--via={via}", *baseline, **watched) for via in ("ssh", "slurm")]
+    outcomes = [
+        bench.drift("-vvv", "--become", f"--via={via}", *baseline, "-e", f"@{variables}") for via in ("ssh", "slurm")
+    ]
 
     assert [outcome.code for outcome in outcomes] == [0, 0], outcomes[0].text[-2000:]
     stored = "".join(path.read_text() for path in bench.folder.rglob("*.*") if path.is_file())

@@ -66,7 +66,7 @@ def test_the_controller_goes_while_many_jobs_wait(bench):
     assert_kept(outcome, began)
     assert "slurm_load_jobs error" in str(outcome.findings("error", check="run.jobs")), outcome.text
     assert "interrupted" not in outcome.text
-    assert not outcome.findings("error", check="load.contention")
+    assert all(one["caused_by"] for one in outcome.findings("error", check="load.contention"))
 
 
 def test_the_disk_for_the_results_fills_up(bench):

@@ -1,5 +1,6 @@
 """What stands in a run's way gets one clear sentence, and never a pass."""
 
+import json
 import re
 import shlex
 
@@ -100,15 +101,31 @@ def test_a_powered_down_node_is_not_woken(bench):
 
 
 def test_no_secret_reaches_the_results_or_the_log(bench):
-    bench.up(settings={"JobCompPass": "hunter2", "JobCompLoc": "http://elastic:hunter2@search/jobs"})
+    bench.up(settings={"JobCompPass": "hunter2", "JobCompLoc": "https://u:pa/hunter2@search?api_key=hunter2"})
+    bench.sh("scontrol update NodeName=node[1-2] Comment='bmc hunter2' Extra=hunter2")
+    for host in bench.lab.shape().hosts:
+        bench.sh("echo '# it was hunter2' >>/etc/slurm/gres.conf", host)
+    site = [{"name": "burn", "command": ["sh", "-c", 'echo "password=${0#*=}"; false', "--token=hunter2"]}]
+    inventory = bench.inventory("ctl", "node1")
+    (bench.folder / "group_vars").mkdir()
+    (bench.folder / "group_vars/all.json").write_text(json.dumps({"validate_site_checks": site}))
 
-    outcome = bench.validate("--suite=gpu", "-vvv", inventory=bench.inventory("ctl", "node1"))
+    outcome = bench.validate("--suite=gpu,site", "-vvv", inventory=inventory)
 
-    outcome.assert_clean()
+    assert [(one["check"], one["nodes"]) for one in outcome.headlines] == [("site.burn", ["node1", "node2"])]
     assert (
         "JobCompPass=(hidden)" in outcome.run.cluster.nodes["node2"].snapshot["slurm"]["files"]["/etc/slurm/slurm.conf"]
     )
-    assert "hunter2" not in outcome.text + "".join(path.read_text() for path in outcome.folder.rglob("*.json"))
+    assert "hunter2" not in outcome.text + "".join(path.read_text() for path in outcome.folder.rglob("*.*"))
+
+
+def test_a_groups_site_check_runs_on_its_hosts_alone(bench):
+    inventory = bench.up().inventory(node2={"validate_site_checks": [{"name": "burn", "command": "false"}]})
+
+    outcome = bench.validate("--suite=site", inventory=inventory)
+
+    found = outcome.findings("pass", "fail", check="site.burn")
+    assert (outcome.code, [(one["status"], one["nodes"]) for one in found]) == (1, [("fail", ["node2"])])
 
 
 def test_a_python_that_is_too_old(bench):

@@ -197,6 +197,26 @@ def test_what_pbs_would_take_wrongly_is_refused_and_changes_nothing(pbs):
     assert everything(pbs) == before
 
 
+def test_an_edit_to_sched_config_is_not_loaded_along_with_a_resource(pbs):
+    sh(pbs, "sleep 1; echo 'strict_ordering: true ALL' >>/var/spool/pbs/sched_priv/sched_config")
+    task = {"clusterproof.hpc.pbs_resource": {"name": "disks", "type": "long", "flag": "nh"}}
+
+    (refused,) = pbs.tasks([task], hosts="ctl")
+    sh(pbs, "pkill -HUP pbs_sched")
+    (done,) = pbs.tasks([task], hosts="ctl")
+
+    assert "the scheduler has not read" in refused["msg"]
+    assert (done["changed"], done["failed"]) == (True, False)
+
+
+def test_a_change_to_a_hook_is_shown_also_in_check_mode(pbs):
+    hook = {"name": "mine", "script": "import pbs\n", "attributes": {"event": "queuejob"}}
+
+    for arguments in (["--check"], []):
+        outcome = pbs.configure(*arguments, pbs={"hooks": [hook]})
+        assert (outcome.code, "hook mine" in outcome.text) == (0, True), outcome.text
+
+
 def test_500_nodes_take_a_handful_of_commands(pbs):
     count = "grep -c 'Type 0 request' /var/spool/pbs/server_logs/*"
     sh(pbs, "qmgr -c 'set server log_events=2047'")

@@ -1,6 +1,6 @@
 """A cluster for `configure` with no daemons: real files in folders, and a controller that replays the recorded lab's.
 
-tests/lab/test_configure.py makes the same changes to real daemons.
+tests/lab/test_configure_stopped.py stops the same rollouts on real daemons.
 """
 
 import copy

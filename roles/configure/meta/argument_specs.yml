@@ -5,6 +5,7 @@ argument_specs:
     description:
       - Checks every node's new files, writes them on all hosts, reloads once, and confirms that the daemons took them.
       - If they did not, it puts the old files back and resumes the nodes that it got drained.
+      - It refuses a reload that would change anything else. Playbook C(cleanup) finishes or undoes a run that was stopped.
       - It sets each node's C(Gres=) to go with gres.conf, and adds a new GRES to C(GresTypes) and C(AccountingStorageTRES).
       - With no variables it changes nothing. It needs root, and installs nothing.
     author: The clusterproof maintainers
@@ -44,11 +45,11 @@ argument_specs:
         type: dict
         default: {}
       configure_slurm_conf:
-        description: Settings for slurm.conf, as option C(settings) of module C(slurm_conf). The controller's count for all.
+        description: Settings for slurm.conf, as option C(settings) of module C(slurm_conf). Hosts may not differ in it.
         type: dict
         default: {}
       configure_slurm_conf_include:
-        description: Values that list keys of slurm.conf must include. The controller's count for all.
+        description: Values that list keys of slurm.conf must include. Hosts may not differ in it.
         type: dict
         default: {}
       configure_cgroup_conf:
@@ -62,7 +63,9 @@ argument_specs:
         type: dict
         default: {}
       configure_ignore_checks:
-        description: Ids of checks that the new files may fail.
+        description:
+          - Ids of checks that the new files may fail.
+          - C(reload.live), C(reload.edits), C(reload.paths) and C(reload.unread) each allow a reload that would be refused.
         type: list
         elements: str
         default: []

@@ -26,7 +26,7 @@ argument_specs:
         type: str
         default: clusterproof-runs
       drift_keep:
-        description: How many drift runs to keep under C(drift_runs). A folder that was named in C(drift_out) is never removed.
+        description: How many drift runs to keep under C(drift_runs), or in a folder that C(drift_out) names each time.
         type: int
         default: 30
       drift_textfile:

@@ -139,7 +139,7 @@ argument_specs:
         default: false
       validate_site_checks:
         description:
-          - Commands to run as a job on each node. Each has a C(name) and a C(command), which no shell reads.
+          - Commands to run as a job on each node whose host has them. Each has a C(name) and a C(command), which no shell reads.
           - Each may have C(gpus) (all), C(options) for C(salloc), C(minutes) (5), C(rc) (0), a C(pattern) and a C(fix).
         type: list
         elements: dict
@@ -147,7 +147,7 @@ argument_specs:
       validate_waivers:
         description:
           - Failures and warnings that the site accepts. Each has a C(check), a C(reason) and the date it C(expires).
-          - Each may have C(nodes). The check may hold C(*).
+          - Each covers the hosts that have it, or those of them in its C(nodes). The check may hold C(*).
         type: list
         elements: dict
         default: []
