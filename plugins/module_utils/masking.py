@@ -4,14 +4,25 @@ A secret is known by what stands around it: its name, a URL, a PEM header, or th
 """
 
 import re
-from typing import Any, Callable, Dict, Iterable, List, Match, Optional, Sequence
+from typing import Any, Callable, List, Match, Optional, Sequence
 
 HIDDEN = "(hidden)"
 
 _SURE_NAME = r"pass(?:word|wd|phrase)|secret|token|(?:api|access|account|auth|licen[cs]e|private|secret)[-_]?key"
 # These also end harmless words, such as Slurm's TrackWCKey, so they count only as a word of their own.
-_SHORT_NAME = r"(?<![a-z])(?:key|auth|pwd|tok|sig)"
-_NAME = rf"(?:{_SURE_NAME}|{_SHORT_NAME}|pass?|pw|credentials?|authorization)(?:_\w{{1,40}})?"
+_SHORT_NAME = r"(?<![a-z])(?:key|auth|pwd|tok|sig)|(?<!wc)(?-i:(?<=[a-z])Key)"
+_ENDING = r"\d{1,3}|[-.](?:value|string|prod|dev|test|old|new)\w{0,10}|(?-i:String|Value)"
+_NAME = (
+    rf"(?:(?:{_SURE_NAME})(?:{_ENDING})?|{_SHORT_NAME}|(?<!by)(?<!com)pass?|pw|credentials?|authorization)"
+    r"(?:_\w{1,40})?"
+)
+# The programs that take a password after an option of one letter.
+_PASSWORD_OPTIONS = {
+    "-P": "ipmitool|sqlcmd",
+    "-p": r"sshpass|ipmi-\w+|ipmipower|ipmiconsole|racadm|mysql\w*|mariadb[\w-]*|mongo\w*",
+    "-a": "redis-cli",
+    "-w": r"ldap[a-z]+",
+}
 _QUOTED = r"""(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*')"""
 _WORD = r"(?:\\[ \t\r]*\n|\S)+"  # in Slurm's files, a backslash continues it on the next line
 _REST_OF_LINE = r"(?:\\[ \t\r]*\n|[^\r\n])+"
@@ -24,6 +35,13 @@ _PATTERNS = (
     ("://", r"://(?P<secret>[^/\s:@\[]{1,200}:(?![\d%$<{])[^/\s@]{1,500})(?![^\s]{0,500}@)"),
     ("://", r"://[^\s?]{1,500}\?(?P<secret>[^\s\"'<>]+)"),
     ("hook", r"(?:hooks\.slack\.com/services|/webhook[s2b]{0,2})/(?P<secret>[^\s\"'<>]+)"),
+    *(
+        (
+            option,
+            rf"\b(?:{programs})(?:[ \t][^\n|;&]{{0,300}}?)?[ \t](?-i:{option})[ \t]*(?!-)(?P<secret>{_QUOTED}|\S+)",
+        )
+        for option, programs in _PASSWORD_OPTIONS.items()
+    ),
     # XML.
     ("</", rf"{_NAME}(?:\s[^<>]{{0,200}})?>(?<!/>)(?P<secret><!\[CDATA\[[^\n]*?\]\]>|[^<]{{1,4000}})</"),
     ("value=", rf"""{_NAME}["']\s{{1,40}}value=(?P<secret>{_QUOTED})"""),
@@ -34,21 +52,21 @@ _PATTERNS = (
     (":", rf"{_NAME}:[ \t]*[|>][-+]?\r?\n(?P<indent>[ \t]+)(?P<secret>[^\n]*(?:\n(?P=indent)[^\n]*)*)"),
     (":", rf"(?:{_SURE_NAME}):[ \t]*\r?\n[ \t]+(?P<secret>[^\s:]+)[ \t\r]*$"),
     ("", rf"{_NAME}(?:(?-i:(?<!\bPASS)(?<!\bPass)):|[ \t]{{1,40}}=)[ \t]{{1,40}}(?P<secret>(?=\S){_REST_OF_LINE})"),
-    (":", rf"(?:{_SURE_NAME}):(?!\d{{1,6}}\b)(?P<secret>[^\s,]+)"),
-    # Settings, variables and options. gres/NAME=4 and license/NAME=4 are counts, whatever the name.
-    ("=", rf"(?:gres|license)/[\w:.@-]{{0,80}}=\d|{_NAME}[ \t]*=[ \t]*(?P<secret>{_QUOTED}|{_WORD})"),
+    (":", rf"(?:password:|(?:{_SURE_NAME}):(?!\d{{1,6}}\b))(?P<secret>[^\s,]+)"),
+    # Settings, variables and options. gres/NAME=4 and license/NAME=4 are counts, and jwt_key names a file.
+    ("=", rf"(?:gres|license)/[\w:.@-]{{0,80}}=\d|jwt_key=/|{_NAME}[ \t]*=[ \t]*(?P<secret>{_QUOTED}|{_WORD})"),
     ("-", rf"(?<!\S)--?[\w-]{{0,40}}?{_NAME}[ \t]+(?!-)(?P<secret>{_QUOTED}|\S+)"),
-    ("-u", r"(?<!\S)(?:-u|--user)[ \t=]['\"]?[^\s:]{1,200}:(?P<secret>\S+)"),
+    ("-u", r"(?<!\S)(?:-u[ \t]?|--user[ \t=])['\"]?[^\s:]{1,200}:(?P<secret>\S+)"),
     ("", rf"(?:\bbearer|passw(?:or)?d|bindpw)[ \t]+(?![=:-])(?P<secret>{_QUOTED}|\S+)"),
     # A line of slurm.conf that lacks its equals sign gets quoted in a finding.
-    ("", rf"^[ \t]*\w{{1,40}}pass[ \t]+(?![= \t])(?P<secret>{_QUOTED}|{_WORD})"),
+    ("", rf"^[ \t]*\w{{1,40}}pass[ \t]+(?![-= \t])(?P<secret>{_QUOTED}|{_WORD})"),
     ("", r"(?-i:\b(?P<secret>(?:gh[pousr]_|github_pat_|glpat-|hf_|xox[abprs]-|nvapi-)[\w-]{20,}|AKIA[0-9A-Z]{16}\b))"),
     ("eyJ", r"(?-i:\b(?P<secret>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*))"),
 )
 # The patterns are slow on megabytes, so they see only the passages that begin with a line that has one of these.
 _HINT = re.compile(
     r"pass|pas[ \t]*=|pwd?(?![a-z])|key|tok(?:en|\b)|secret|auth(?:orization|(?![a-z/]))|sig(?![a-z])|credential|bearer"
-    r"|://|hook|-u\b|--user|gh[pousr]_|github_pat_|glpat-|hf_|xox|nvapi-|akia|eyj"
+    r"|://|hook|-u|ipmi|racadm|sql|mariadb|mongo|redis|ldap|gh[pousr]_|github_pat_|glpat-|hf_|xox|nvapi-|akia|eyj"
 )
 _PASSAGE = 4096  # characters after a hint
 # What is hidden already, a digest of ours, base64 padding, an empty value, a format, Slurm's stamp on a drain reason,
@@ -122,25 +140,16 @@ def _placeholder(secret: str, digest: Optional[Callable[[str], str]]) -> str:
 
 def masked(value: Any) -> Any:
     """JSON data with every text in it masked."""
-    return _each_text(value, mask)
+    return each_text(value, mask)
 
 
-def restored(value: Any, originals: Iterable[str]) -> Any:
-    """JSON data in which each masked copy of one of the `originals` is whole again.
-
-    The controller sees a drain reason only masked, and the host must put back the real one.
-    """
-    by_masked: Dict[str, str] = {mask(text): text for text in originals}
-    return _each_text(value, lambda text: by_masked.get(text, text))
-
-
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+def each_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return change(value)
     if isinstance(value, dict):
-        return {key: _each_text(item, change) for key, item in value.items()}
+        return {key: each_text(item, change) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_each_text(item, change) for item in value]
+        return [each_text(item, change) for item in value]
     return value
 
 
@@ -149,7 +158,12 @@ def masked_command(argv: Sequence[str]) -> List[str]:
     words = []
     for position, word in enumerate(argv):
         before = argv[position - 1] if position else ""
-        if before.startswith("-") and "=" not in before and not mask(f"{before} {word}").endswith(f" {word}"):
+        options = tuple(_password_options(argv[:position]))
+        if before in options and not word.startswith("-"):
+            words.append(HIDDEN)
+        elif word.startswith(options) and word not in options:
+            words.append(word[:2] + HIDDEN)
+        elif before.startswith("-") and "=" not in before and not mask(f"{before} {word}").endswith(f" {word}"):
             words.append(mask(word) if mask(word) != word else HIDDEN)
         elif mask(word) != word and re.match(r"[\w-]+=" + re.escape(HIDDEN), mask(word)):
             # Unlike a line of text, a word shows where a value with spaces ends.
@@ -157,6 +171,13 @@ def masked_command(argv: Sequence[str]) -> List[str]:
         else:
             words.append(mask(word))
     return words
+
+
+def _password_options(earlier_words: Sequence[str]) -> List[str]:
+    names = [word.rpartition("/")[2] for word in earlier_words]
+    return [
+        option for option, programs in _PASSWORD_OPTIONS.items() if any(re.fullmatch(programs, name) for name in names)
+    ]
 
 
 def masked_output(argv: Sequence[str], output: str, digest: Optional[Callable[[str], str]] = None) -> str:

@@ -9,9 +9,10 @@ from typing import Any, Callable, Collection, Dict, List, NamedTuple
 from . import handover, journal
 from .client import Commands
 from .command import ClusterError, Json
+from .digests import restored
 from .interrupt import Abandoned, hung_up, supervise, until
 from .job import cut_short
-from .masking import HIDDEN, mask, masked, restored
+from .masking import HIDDEN, mask, masked
 from .runner import Runner
 
 Step = Callable[[Any, Json], None]  # takes the scheduler's client and the step

@@ -39,6 +39,9 @@ def decide(run: Run, findings: list[Finding]) -> Decision:
         why = f"{some(len(in_service), 'node')} failed, and a run drains at most {limit(run):,}"
         fix = "Look for a cause that they share. To drain them all, raise validate_drain_limit."
         return Decision({}, [*notes, _note(why, reasons, fix)])
+    with_gpus = {name for name, node in run.cluster.nodes.items() if node.gpus and not node.states & {"DRAIN", "DOWN"}}
+    if with_gpus and with_gpus <= set(in_service):
+        return Decision({}, [*notes, _note("no GPU node would be left in service", reasons, fix)])
     return Decision(reasons, notes)
 
 
@@ -52,10 +55,11 @@ def _why_not_drained(run: Run, finding: Finding, nodes: set[str], findings: list
     alike: dict[object, list[str]] = {}
     for name in nodes:
         alike.setdefault(run.cluster.nodes[name].shape, []).append(name)
+    is_on_all_tested = len(nodes) > 1 and not passing
     found = dict.fromkeys(nodes, "")
     for shape, names in alike.items():
         # A typo in a shared file or in a site's command fails in the same way on every like node.
-        if shape not in shapes_that_pass and (len(names) > 1 or is_site_check):
+        if shape not in shapes_that_pass and (len(names) > 1 or is_site_check or is_on_all_tested):
             found |= dict.fromkeys(names, f"no like node passes {finding.check}, so they may share its cause")
     return found
 

@@ -91,6 +91,6 @@ def test_of_two_runs_at_once_only_the_one_whose_value_holds_succeeds(bench):
     (won,) = [value for value, process in processes.items() if finish(process).code == 0]
 
     for host in bench.lab.shape().hosts:
-        assert bench.sh("grep KillWait /etc/slurm/slurm.conf; ls -A /etc/slurm | grep clusterproof; :", host) == (
+        assert bench.sh("grep KillWait /etc/slurm/slurm.conf; ls -A /etc/slurm | grep clusterproof || true", host) == (
             f"KillWait={won}"
         )

@@ -45,6 +45,7 @@ class StandIn:
         self.view["config"] = self.view["config"].replace("24.11.5", version)
         self.started = dict.fromkeys(self.hosts, int(time.time()) + 5)
         self.edited = {}  # the time of each file that somebody has edited since
+        self.kept_times = set()  # the edited files that were copied in with their old time
         self.drains = {}  # of each node: the reason, and who set it
         self.invalid, self.unreachable, self.said = set(), set(), []
         self.calls_left, self.before_call, self.reloads, self.runs = None, lambda action: None, 0, 0
@@ -104,8 +105,10 @@ class StandIn:
         times = {path: self.edited.get(path, 0) for path in paths.values()}
         snapshot["slurm"] |= {
             "paths": paths,
-            "files": {path: conf.without_secrets(conf.read_file(path)) for path in paths.values()},
-            "modified": times,
+            "files": {
+                path: conf.without_secrets(conf.read_file(path)) for path in paths.values() if os.path.exists(path)
+            },
+            "modified": times | dict.fromkeys(self.kept_times & times.keys(), 0),
             "changed": times,
             "others_modified": {},
             "version": self.version,

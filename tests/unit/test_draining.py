@@ -99,6 +99,22 @@ def test_a_typo_in_a_shared_file_drains_nothing(lab, file, old, new, words):
     assert (names, bool(re.search(words, why))) == ([], True)
 
 
+@pytest.mark.parametrize(
+    ("broken", "words"), [("node[12]", "no like node passes"), ("node1", "no GPU node would be left")]
+)
+def test_a_small_fleet_of_unlike_nodes_is_not_emptied(lab, broken, words):
+    lab.view["nodes"] = lab.view["nodes"].replace("ThreadsPerCore=2", "ThreadsPerCore=1", 1)
+    for name in ("node1", "node2"):
+        if re.fullmatch(broken, name):
+            del lab.snapshots[name]["hardware"]["devices"]["/dev/nvidia5"]
+        else:
+            lab.view["nodes"] = "State=IDLE+DRAIN".join(lab.view["nodes"].rsplit("State=IDLE", 1))
+
+    names, why = decided(lab)
+
+    assert (names, words in why) == ([], True)
+
+
 def test_a_site_check_drains_a_node_only_if_a_like_node_passes_it(lab):
     fails = failed("burn could not start", ["node2"], evidence=[], fix="").of("site.burn")
 

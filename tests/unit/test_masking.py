@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils import masking
-from ansible_collections.clusterproof.hpc.plugins.module_utils.digests import shown
+from ansible_collections.clusterproof.hpc.plugins.module_utils.digests import restored, shown
 from ansible_collections.clusterproof.hpc.plugins.module_utils.node import bundle, probe, snapshot
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import records
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.drift import baseline
 from tests.harness import ROOT, command, finish
 
@@ -24,6 +25,13 @@ FORMS = [
     "run --api-key K -v",
     "curl -u me:K host",
     "password=K",
+    "password1=K",
+    "db.password.prod=K",
+    "SecretString=K",
+    "curl -uadmin:K host",
+    "sudo ipmitool -U admin -P K sdr",
+    "sshpass -p K ssh host",
+    "mysql -u slurm -pK",
     "Password: two K",
     "AWS_SECRET_ACCESS_KEY='two K'",
     "<password>K</password>",
@@ -60,7 +68,11 @@ def test_a_secret_is_hidden_in_every_form(form, secret, before, after):
     "text",
     [
         "AuthAltParameters=jwt_key=/var/spool/jwt_hs256.key,max_token_lifespan=600",
+        "AuthAltParameters=jwt_key=/var/spool/slurm/jwt_key",
         "TrackWCKey = no",
+        "TrackWcKey=no",
+        "PSU bypass: ticket 7",
+        "ipmitool -p 623 sdr; mkdir -P x",
         "AllocTRES=cpu=2,gres/token=4",
         "Licenses=abaqus_token:100",
         "JobCompLoc=http://search:9200/jobs/_doc",
@@ -84,6 +96,21 @@ def test_a_command_is_shown_without_its_secrets():
     argv = ["burn", "--token", "two words", "--password=two words", "-n", "4"]
 
     assert masking.masked_command(argv) == ["burn", "--token", "(hidden)", "--password=(hidden)", "-n", "4"]
+    assert masking.masked_command(["/bin/ipmitool", "-p", "623", "-P", "a b"])[1:] == ["-p", "623", "-P", "(hidden)"]
+    assert masking.masked_command(["mysql", "-pa b"]) == ["mysql", "-p(hidden)"]
+
+
+def test_reasons_that_differ_in_what_is_hidden_stay_apart_and_come_back():
+    reasons = {"a": "auth: sssd is broken", "b": "auth: do not resume\nticket 7"}
+    shown_by_slurm = (
+        "NodeName=a\n   Reason=auth: sssd is broken [root@1]\n\n"
+        "NodeName=b\n   Reason=auth: do not resume [bob@2]\n          ticket 7\n"
+    )
+
+    seen = records.nodes(masking.mask(records.to_collect(shown_by_slurm)))
+
+    assert ("sssd" in str(seen), seen["b"]["ReasonUser"]) == (False, "bob")
+    assert restored({name: node["Reason"] for name, node in seen.items()}, reasons.values()) == reasons
 
 
 def test_a_site_checks_output_is_masked_on_the_node_after_its_pattern_is_sought():

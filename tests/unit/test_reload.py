@@ -60,6 +60,10 @@ def test_slurm_can_be_told_to_keep_a_partitions_state(cluster):
         ("ctl", "slurm.conf", "MpiDefault=none", "MaxJobCount=5", "MaxJobCount is 10000 now, and would become 5"),
         ("ctl", "slurm.conf", "EnforcePartLimits=ALL", "", "EnforcePartLimits is all now, and would become unset"),
         ("ctl", "slurm.conf", "RealMemory=1000", "RealMemory=9000", "RealMemory"),
+        ("ctl", "slurm.conf", "RealMemory=1000", "RealMemory=1000 TmpDisk=9", "TmpDisk of node[1-2] is 0 now"),
+        ("ctl", "slurm.conf", "RealMemory=1000", "RealMemory=1000 Port=7000", "Port of node[1-2] is 6818 now"),
+        ("ctl", "slurm.conf", "StateSaveLocation=", "#", "StateSaveLocation is /var/spool/slurmctld now"),
+        ("ctl", "slurm.conf", "SelectTypeParameters=", "#", "SelectTypeParameters is cr_core now"),
     ],
 )
 @pytest.mark.parametrize("limit", [None, ["node1"]], ids=["in the play", "left out"])
@@ -67,6 +71,41 @@ def test_somebody_elses_edit_is_not_loaded(cluster, host, name, old, new, words,
     cluster.edit(host, name, old, new)
 
     assert_refused(cluster, words, limit=limit, **CHANGE)
+
+
+@pytest.mark.parametrize("name", ["cgroup.conf", "gres.conf"])
+def test_a_file_that_somebody_has_removed_is_an_edit(cluster, name):
+    (cluster.folder / "node2" / name).unlink()
+
+    assert_refused(cluster, f"{name} is missing", **CHANGE)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"), [("cgroup.conf", "RAMSpace=no", "RAMSpace=yes"), ("gres.conf", "[0-2]", "[2,1,0]")]
+)
+def test_so_is_a_file_that_was_copied_in_with_its_old_time(cluster, name, old, new):
+    cluster.edit("node2", name, old, new)
+    cluster.kept_times.update(cluster.edited)
+
+    assert_refused(cluster, f"{name} was edited", **CHANGE)
+
+
+def test_a_left_out_node_with_files_of_its_own_is_read_on_a_configless_cluster_too(cluster):
+    cluster.scontrol("config", "SlurmctldParameters     = (null)", "SlurmctldParameters     = enable_configless")
+    cluster.edit("node2", "cgroup.conf", "Devices=yes", "Devices=no")
+
+    assert_refused(cluster, "ConstrainDevices is off", limit=["ctl", "node1"], **CHANGE)
+
+
+def test_a_prolog_without_a_folder_is_looked_for_beside_slurm_conf(cluster):
+    assert_refused(cluster, "node2/prolog.sh does not exist", slurm_conf={"Prolog": "prolog.sh"})
+    for node in ("node1", "node2"):
+        (cluster.folder / node / "prolog.sh").write_text("#!/usr/bin/env sh\n")
+        (cluster.folder / node / "prolog.sh").chmod(0o755)
+
+    cluster.configure(slurm_conf={"Prolog": "prolog.sh"})
+
+    assert cluster.reloads == 1
 
 
 def test_a_run_with_nothing_to_write_does_not_load_a_bad_edit(cluster):
@@ -94,6 +133,7 @@ def test_comments_and_edits_that_are_declared_stop_nothing(cluster):
         ("#!/bin/sh\r\n", 0o755, "Windows line endings"),
         ("true\n", 0o755, "does not begin with a #! line"),
         ("#!/opt/none/python\n", 0o755, "needs /opt/none/python"),
+        ("#!/usr/bin/env python2.4\n", 0o755, "needs python2.4"),
     ],
 )
 def test_a_program_that_cannot_be_run_is_refused(cluster, tmp_path, content, mode, words):

@@ -4,9 +4,9 @@ import re
 from typing import Dict, List, Set
 
 from ..command import ClusterError, Json
+from ..digests import masked_reason
 from ..hostlist import expand, fold
 from ..interrupt import until
-from ..masking import mask
 from ..session import Kind, cancel
 from . import records, scratch
 from .client import Client
@@ -45,7 +45,7 @@ def still_drained(client: Client, reasons: Dict[str, str]) -> List[str]:
 
 def _same(node: records.Record, reason: str) -> bool:
     """The controller has seen the reason only masked."""
-    return mask(node["Reason"]) == mask(reason)
+    return reason in (node["Reason"], masked_reason(node["Reason"]))
 
 
 def settle(client: Client, handed_over: Dict[str, str], release: List[str], blame: Dict[str, str]) -> Json:

@@ -11,6 +11,7 @@ from ..command import ClusterError, Json, run
 
 PROGRAM, FILE, FOLDER, WRITABLE_FOLDER, PLUGIN, USER = "program", "file", "folder", "writable folder", "plugin", "user"
 ANY_USER = "*"  # the job's
+_DAEMONS_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 def check(named: List[Json]) -> List[str]:
@@ -43,7 +44,7 @@ def _problem(kind: str, path: str, user: str) -> str:
     action, flag = {PROGRAM: ("run", "-x"), WRITABLE_FOLDER: ("write to", "-w")}.get(kind, ("read", "-r"))
     if not _may(user, flag, path):
         return f"{'the users' if user == ANY_USER else user} may not {action} {path}"
-    return _interpreter_problem(path) if kind == PROGRAM else ""
+    return _interpreter_problem(path, user) if kind == PROGRAM else ""
 
 
 def _exists(user: str) -> bool:
@@ -72,7 +73,7 @@ def _open_to_users(path: str) -> bool:
     return bool(is_open) and (path == "/" or _open_to_users(os.path.dirname(path)))
 
 
-def _interpreter_problem(path: str) -> str:
+def _interpreter_problem(path: str, user: str) -> str:
     """Slurm starts a script with no shell, so it needs a first line that the kernel can follow."""
     if not os.access(path, os.R_OK):
         return ""
@@ -87,4 +88,9 @@ def _interpreter_problem(path: str) -> str:
         return f"{path} has Windows line endings"
     if not os.access(words[0], os.X_OK):
         return f"{path} needs {words[0]}, which does not exist"
+    # A job's script has the user's PATH, which is not known here.
+    if os.path.basename(words[0]) == "env" and user != ANY_USER:
+        for program in [word for word in words[1:] if not word.startswith("-") and "=" not in word][:1]:
+            if not shutil.which(program, path=_DAEMONS_PATH):
+                return f"{path} needs {program}, which is not in {_DAEMONS_PATH}"
     return ""

@@ -1,8 +1,9 @@
 """Parse what scontrol and sacctmgr print. The text forms are used because 22.05 has no JSON for them."""
 
 import re
-from typing import Dict, List, NamedTuple
+from typing import Dict, List, Match, NamedTuple
 
+from ..digests import masked_reason
 from ..hostlist import expand, expand_ids
 
 Record = Dict[str, str]
@@ -45,6 +46,19 @@ def one_per_line(text: str, key: str) -> Dict[str, Record]:
 def without_notes(text: str) -> str:
     """`scontrol show node` without Comment and Extra, which are a site's own text and come last in a node's record."""
     return re.sub(r"(?ms)^   (?:Comment|Extra)=.*?(?=^\nNodeName=|\Z)", "", text)
+
+
+def to_collect(text: str) -> str:
+    """`scontrol show node` as it may leave the host. A reason is masked by itself, so that Slurm's stamp stays."""
+
+    def hide(found: Match[str]) -> str:
+        reason = found[1] + found[3].replace(_NEXT_LINE, "\n")
+        first, *others = masked_reason(reason).split("\n")
+        before, stamp = text[found.start() : found.start(1)], text[found.end(1) : found.start(3)]
+        return before + first + stamp + "".join(_NEXT_LINE + line for line in others)
+
+    text = without_notes(text)
+    return _REASON.sub(hide, text)
 
 
 def nodes(text: str) -> Dict[str, Record]:

@@ -8,8 +8,9 @@ from typing import Dict, Iterator, List
 
 from .. import command
 from ..command import ClusterError, Json
+from ..digests import masked_reason, restored
 from ..hostlist import fold
-from ..masking import mask, restored
+from ..masking import mask
 from . import changes, locate, records
 from .client import Client
 
@@ -61,7 +62,7 @@ def restart(daemon: str, argv: List[str], log: str) -> Json:
 def give_back(client: Client, slurms: Dict[str, str], earlier: Dict[str, str], originals: List[str]) -> Json:
     """Give nodes their `earlier` reason, or resume those that had none, as long as they still have Slurm's."""
     nodes = client.nodes(fold(slurms))
-    reasons = {name: earlier[name] for name, node in nodes.items() if mask(node["Reason"]) == slurms[name]}
+    reasons = {name: earlier[name] for name, node in nodes.items() if masked_reason(node["Reason"]) == slurms[name]}
     changes.update(client, [name for name, reason in reasons.items() if not reason], "State=RESUME")
     changes.label(client, restored({name: reason for name, reason in reasons.items() if reason}, originals))
     return {}

@@ -21,7 +21,7 @@ def collect(client: Client, queue: bool = False, accounting: bool = True) -> Jso
         "user": user.pw_name,
         "groups": sorted(_group(gid) for gid in os.getgrouplist(user.pw_name, user.pw_gid)),
         "config": config,
-        "nodes": records.without_notes(client.run("scontrol", "--all", "--details", "show", "node").checked()),
+        "nodes": records.to_collect(client.run("scontrol", "--all", "--details", "show", "node").checked()),
         "partitions": client.partitions(),
         "reservations": re.sub(
             r" Comment=.*", "", client.run("scontrol", "--oneliner", "show", "reservation").checked()

@@ -77,9 +77,16 @@ def _named(slurm: Config, roles: set[str], running: dict[str, str]) -> Iterator[
             if key == "RebootProgram" and "reboot_from_controller" in slurm.words("slurmctldparameters"):
                 continue
             for value in _values(slurm, key):
+                if _is_beside_slurm_conf(key, value, running):
+                    continue
                 for kind, path in _paths(key, use.kind, value, plugin_folders):
                     yield key, value, kind, path, use.user or users.get(use.role, "root")
     folder = os.path.dirname(slurm.path)
+    if NODE in roles or (CONTROLLER in roles and "enable_configless" in slurm.words("slurmctldparameters")):
+        for key in ("Prolog", "Epilog"):
+            for value in _values(slurm, key):
+                if _is_beside_slurm_conf(key, value, running):
+                    yield key, value, PROGRAM, f"{folder}/{value}", users[NODE]
     if SUBMITTER in roles and slurm.value("plugindir"):
         yield "PluginDir", slurm.value("plugindir"), FOLDER, plugin_folders[0], "root"
     if CONTROLLER in roles:
@@ -97,6 +104,11 @@ def _named(slurm: Config, roles: set[str], running: dict[str, str]) -> Iterator[
         and not slurm.value("clifilterparameters")
     ):
         yield "CliFilterPlugins", "lua", FILE, f"{folder}/cli_filter.lua", "root"
+
+
+def _is_beside_slurm_conf(key: str, value: str, running: dict[str, str]) -> bool:
+    """From 23.11, a prolog or an epilog may be named without its folder."""
+    return key in ("Prolog", "Epilog") and not os.path.isabs(value) and running.get("slurm_version", "") >= "23.11"
 
 
 def _plugin_names(slurm: Config, key: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Whether a reload is safe. It reaches every daemon, also outside the play, and resets the controller."""
 
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,7 +29,7 @@ _NO_SLURMD = {"NOT_RESPONDING", "POWERED_DOWN", "POWERING_DOWN", "FUTURE", "UNKN
 
 
 def _shares_files(plan: Plan, cluster: Cluster) -> bool:
-    """Whether the nodes that the play leaves out read the very files that it has."""
+    """Whether a node that cannot be read may be taken to have the very files that the play has."""
     served = "enable_configless" in cluster.words("SlurmctldParameters")
     return served or any(snapshot["slurm"]["networked"] for snapshot in plan.hosts.values())
 
@@ -40,7 +41,7 @@ def hosts_to_read(plan: Plan, cluster: Cluster, left_out: list[str]) -> list[str
         node = cluster.node_on(host, {})
         if (
             not node
-            or not (_shares_files(plan, cluster) or cluster.nodes[node].states & _NO_SLURMD)
+            or not cluster.nodes[node].states & _NO_SLURMD
             or (not plan.controllers and node == cluster.config.get("SlurmctldHost[0]", "").partition("(")[0])
         ):
             wanted.append(host)
@@ -85,7 +86,7 @@ class Reload:
         found = [self.plan.reader(name, self.cluster) for name in self.plan.nodes]
         for host, snapshot in self.others.items():
             name = self.cluster.node_on(host, snapshot)
-            if name and name not in self.plan.nodes and files_of(snapshot):
+            if name and name not in self.plan.nodes and files_of(snapshot) and not snapshot["slurm"]["configless"]:
                 started = loaded_at(snapshot, "slurmd", self.cluster.nodes[name].record.get("SlurmdStartTime", ""))
                 found.append(Reader(name, snapshot, self._no_change(host), started, set(), in_play=False))
         return [reader for reader in found if not self.cluster.nodes[reader.name].states & _NO_SLURMD]
@@ -98,10 +99,13 @@ class Reload:
     @property
     def with_old_files(self) -> list[str]:
         """The hosts outside the play that keep a slurm.conf of their own."""
-        if _shares_files(self.plan, self.cluster):
-            return []
-        hosts = [host for host, one in self.others.items() if files_of(one) and not self.cluster.node_on(host, one)]
-        return [*self.left_out, *hosts]
+        read = {
+            self.cluster.node_on(host, one) or host: one["slurm"] for host, one in self.others.items() if files_of(one)
+        }
+        found = [name for name, slurm in read.items() if not slurm["configless"] and not slurm["networked"]]
+        if not _shares_files(self.plan, self.cluster):
+            found += [name for name in self.left_out if name not in read]
+        return found
 
     @property
     def declared(self) -> set[str]:
@@ -121,7 +125,8 @@ class Reload:
         slurm = slurm._replace(path=self.plan.hosts[host]["slurm"]["paths"]["slurm.conf"])
         found = named.needed(slurm, roles, node, self._running, self.declared)
         if host not in self.plan.changes:
-            found = [one for one in found if not one["path"].endswith(".lua")]  # the controller sends it
+            # The controller sends it the scripts that are beside slurm.conf.
+            found = [one for one in found if os.path.dirname(one["path"]) != os.path.dirname(slurm.path)]
         return [] if named.CHECK in self.plan.hosts[host]["options"]["ignore_checks"] else found
 
     @cached_property
@@ -147,7 +152,7 @@ class Reload:
     def _refuse_leaving_hosts_behind(self) -> None:
         changed = self.controller.change.changed_settings
         backups = [host for host, snapshot in self.others.items() if runs(snapshot, "slurmctld")]
-        if changed and backups and not _shares_files(self.plan, self.cluster):
+        if changed and any(not self.others[host]["slurm"]["networked"] for host in backups):
             raise ClusterError(f"Nothing was written: {fold(backups)} runs slurmctld too, so add it to the play.")
         must_agree = [name for name in changed if _MUST_AGREE.fullmatch(name)]
         if must_agree and self.with_old_files and UNREAD not in self.plan.ignored:
@@ -160,7 +165,8 @@ class Reload:
             return
         if _shares_files(self.plan, self.cluster):
             needs = named.needed(self.controller.change.after.slurm, {named.NODE}, "", self._running, self.declared)
-            lines = [f"{fold(running)} would need {one['setting']}" for one in needs if one["is_new"]]
+            sharing = set(running) - set(self.with_old_files)
+            lines = [f"{fold(sharing)} would need {one['setting']}" for one in needs if one["is_new"] and sharing]
             _refuse("nodes that are not in the play cannot be checked", lines, "Add them to the play.", UNREAD)
         elif unread := set(running) - {reader.name for reader in self.nodes}:
             lines = [f"{fold(unread)} would load files that could not be read"]

@@ -12,12 +12,14 @@ from functools import cached_property
 from ...module_utils.command import Json
 from ...module_utils.hostlist import fold
 from ...module_utils.slurm import gres
+from ...module_utils.slurm.conf import Pair
 from ...module_utils.slurm.gres import Files
 from ..config import defaults, keys, meaning
 from ..config.held import held_by
 from ..config.shape import shape_of
 from ..model import running
 from ..model.cluster import Cluster
+from ..model.node import Node
 from .change import Change
 from .live_state import LOGGING, difference
 from .wanted import Wanted
@@ -29,7 +31,17 @@ _UNSET_BY_DEFAULT = re.compile(
     r"\w*(Prolog|Epilog)(Slurmctld)?|\w+(Program|Plugins)|(Scheduler|Launch|Slurmd|Slurmctld|Preempt)Parameters"
     r"|GresTypes|Licenses|PrologFlags|PriorityFlags|TaskPlugin|PreemptType|JobAcctGatherType|JobCompType|PrivateData"
     r"|AccountingStorage(Enforce|Type)|(Def|Max)MemPerCPU|ReconfigFlags|PriorityWeight\w+|EnforcePartLimits"
+    r"|Slurm(ctl)?dLogFile|AuthAltTypes|AccountingStorageBackupHost|AccountingStoreFlags|CommunicationParameters"
 )
+# What the controller shows when slurm.conf lacks the setting. That depends on the version and on other settings.
+_WHEN_UNSET = {
+    "StateSaveLocation": ("/var/spool",),
+    "SlurmdSpoolDir": ("/var/spool/slurmd",),
+    "AccountingStorageHost": ("", "localhost"),
+    "SelectTypeParameters": ("", "none", "cr_core_memory", "cr_cpu"),
+}
+# The words that the controller adds to a list by itself.
+_ADDED = {"GresTypes": set(), "PrologFlags": {"alloc", "contain"}}
 _AS_IF_UNSET = ("", "0", "no", "none", "prep/script", "unlimited")
 
 
@@ -51,7 +63,11 @@ class Reader:
 
     @cached_property
     def may_be_behind(self) -> bool:
-        return any(self.newer(name, "changed") for name in gres.NAMES)
+        lost_an_include = any(
+            config.failed_includes
+            for config in (self.change.before.slurm, self.change.before.gres, self.change.before.cgroup)
+        )
+        return lost_an_include or any(self.newer(name, "changed") for name in gres.NAMES)
 
     @property
     def newer_others(self) -> list[str]:
@@ -93,9 +109,11 @@ def _settings(files: Files, cluster: Cluster, declared: set[str]) -> Iterator[st
         value = written.values.get(key.name) or usual.get(key.name)
         if key.name in known:
             yield difference(key.name, *reversed(known[key.name]))
-        elif value is None and _UNSET_BY_DEFAULT.fullmatch(key.name) and live not in _AS_IF_UNSET:
+        elif (value is None and _UNSET_BY_DEFAULT.fullmatch(key.name) and live not in _AS_IF_UNSET) or (
+            value is None and key.name in _WHEN_UNSET and live.lower() not in _WHEN_UNSET[key.name]
+        ):
             yield difference(key.name, live, "")
-        elif (
+        elif (value and key.name in _ADDED and {*live.split(",")} - {"", *value.split(","), *_ADDED[key.name]}) or (
             value is not None
             and lower in shown
             and running.is_shown_as_written(key, value, cluster)
@@ -108,14 +126,27 @@ def _nodes(files: Files, cluster: Cluster) -> Iterator[str]:
     known = running.differences(meaning.Meaning(), files, cluster)
     if "Node.RealMemory" in known:
         yield difference("RealMemory", *(text.replace("\n", ", ") for text in reversed(known["Node.RealMemory"])))
-    alike: dict[tuple[str, str], list[str]] = {}
+    alike: dict[tuple[str, str, str], list[str]] = {}
     for name in files.nodes.keys() & cluster.nodes.keys():
-        node, shape = cluster.nodes[name], shape_of(files.nodes[name])
-        live, written = node.sockets * node.cores * node.threads, shape.sockets * shape.cores * shape.threads
-        if live != written:
-            alike.setdefault((str(live), str(written)), []).append(name)
-    for (live_cpus, written_cpus), names in alike.items():
-        yield difference(f"the number of threads of {fold(names)}", live_cpus, written_cpus)
+        for what, live, written in _node_numbers(cluster.nodes[name], files.nodes[name], cluster):
+            if live != written:
+                alike.setdefault((what, live, written), []).append(name)
+    for (what, live, written), names in alike.items():
+        yield difference(f"{what} of {fold(names)}", live, written)
+
+
+def _node_numbers(node: Node, settings: dict[str, Pair], cluster: Cluster) -> Iterator[tuple[str, str, str]]:
+    """What each is, its value in the controller, and its value in the file."""
+    shape = shape_of(settings)
+    threads = node.sockets * node.cores * node.threads, shape.sockets * shape.cores * shape.threads
+    yield "the number of threads", str(threads[0]), str(threads[1])
+    usual = {"TmpDisk": "0", "MemSpecLimit": "0", "Port": cluster.config.get("SlurmdPort", "")}
+    if "cpuspeclist" not in settings:  # from which the controller works the count out
+        usual["CoreSpecCount"] = "0"
+    for key, default in usual.items():
+        written = settings[key.lower()].value if key.lower() in settings else default
+        if re.fullmatch(r"0|[1-9]\d*", written):
+            yield key, node.record.get(key, default), written
 
 
 def _gres(files: Files, cluster: Cluster, goal: dict[str, Wanted]) -> Iterator[str]:
@@ -133,16 +164,31 @@ def _gres(files: Files, cluster: Cluster, goal: dict[str, Wanted]) -> Iterator[s
 
 
 def of_nodes(nodes: list[Reader], controller: Reader, cluster: Cluster, goal: dict[str, Wanted]) -> list[str]:
-    loaded_cgroups = [_cgroup(change) for change in _changes(one for one in nodes if not one.newer("cgroup.conf"))]
+    untouched = [one for one in nodes if one.change.before.cgroup.exists and not one.newer("cgroup.conf", "changed")]
+    loaded_cgroups = [_cgroup(change) for change in _changes(untouched)]
     loaded_gres = _LoadedGres([one for one in nodes if not one.newer("gres.conf")])
+    # A gres.conf that has an old time but was put there lately is held only to like nodes, since chmod looks the same.
+    untouched_alike: dict[str, list[Reader]] = {}
+    for node in (one for one in nodes if not one.newer("gres.conf", "changed")):
+        untouched_alike.setdefault(cluster.nodes[node.name].record["Gres"], []).append(node)
+    loaded_gres_alike = {shown: _LoadedGres(readers) for shown, readers in untouched_alike.items()}
     hosts_of: dict[str, list[str]] = {}
     for node in nodes:
         found = [f"{path} was edited after slurmd started" for path in node.newer_others]
         if node.newer("slurm.conf", "changed"):
             found += _unlike_controllers(node, controller)
-        if node.newer("cgroup.conf") and _cgroup(node.change) not in loaded_cgroups:
-            found += _unlike_running_cgroup(node, cluster)
-        if node.newer("gres.conf") and not _is_declared(node, goal) and not loaded_gres.has(node):
+        is_gone = not node.change.before.cgroup.exists
+        if (is_gone or node.newer("cgroup.conf", "changed")) and _cgroup(node.change) not in loaded_cgroups:
+            what = "is missing, which means" if is_gone else "was edited after slurmd started, and has"
+            found += [f"cgroup.conf {what} {line}" for line in _unlike_running_cgroup(node, cluster)]
+        if cluster.nodes[node.name].gpus and not node.change.after.gres.exists:
+            found.append(f"{node.change.after.gres.path} is missing")
+        peers = None
+        if node.newer("gres.conf"):
+            peers = loaded_gres
+        elif node.newer("gres.conf", "changed"):
+            peers = loaded_gres_alike.get(cluster.nodes[node.name].record["Gres"])
+        if peers and not _is_declared(node, goal) and not peers.has(node):
             found.append(
                 f"{node.change.after.gres.path} was edited after slurmd started, "
                 "and the inventory does not declare all of it"
@@ -180,10 +226,7 @@ def _unlike_running_cgroup(node: Reader, cluster: Cluster) -> Iterator[str]:
         if lower not in node.declared_cgroup and value and cluster.version < key.defunct:
             live = meaning.normal(key, shown)
             if live != meaning.normal(key, value) and (key.name in cluster.config or key.name in usual):
-                yield (
-                    f"cgroup.conf was edited after slurmd started, and has {key.name}={value} "
-                    f"where the controller runs with {live}"
-                )
+                yield f"{key.name}={value} where the controller runs with {live}"
 
 
 def _is_declared(node: Reader, goal: dict[str, Wanted]) -> bool:
