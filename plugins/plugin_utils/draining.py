@@ -1,6 +1,6 @@
 """Which nodes `validate_drain_failed` may drain. A fault that is not a node's own must never empty the cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from .checks import CHECKS
@@ -21,7 +21,8 @@ def limit(run: Run) -> int:
     return run.settings.drain_limit or max(FEW_NODES, int(len(run.cluster.nodes) * SMALL_SHARE))
 
 
-def decide(run: Run, findings: list[Finding]) -> Decision:
+def decide(run: Run, findings: list[Finding], released: Collection[str] = ()) -> Decision:
+    """`released` names the drained nodes that this run is about to resume."""
     in_scope = {node.name for node in run.nodes}
     reasons: dict[str, str] = {}
     spared: dict[str, set[str]] = {}
@@ -40,7 +41,7 @@ def decide(run: Run, findings: list[Finding]) -> Decision:
         fix = "Look for a cause that they share. To drain them all, raise validate_drain_limit."
         return Decision({}, [*notes, _note(why, reasons, fix)])
     with_gpus = {name for name, node in run.cluster.nodes.items() if node.gpus and not node.states & {"DRAIN", "DOWN"}}
-    if with_gpus and with_gpus <= set(in_service):
+    if with_gpus and with_gpus <= set(in_service) and not released:
         return Decision({}, [*notes, _note("no GPU node would be left in service", reasons, fix)])
     return Decision(reasons, notes)
 

@@ -103,18 +103,15 @@ def _settle(store: Store, call: Call) -> None:
     """Drain the nodes that failed and release those that passed, as the admin asked."""
     run = load(store)
     findings = judge(run).findings
-    drain = draining.decide(run, findings) if run.settings.drain_failed else draining.Decision({}, [])
     doubts = [finding for finding in findings if finding.status in ("fail", "error")]
     doubted = {node for finding in doubts for node in finding.nodes}
     # A doubt about the cluster as a whole holds every node back.
     sound = run.settings.release_passed and all(finding.nodes for finding in doubts)
     proven = {node.name for node in run.nodes if gpus_proved(run, node) >= max(1, node.gpus)} - doubted
     reasons = {node.name: node.record["Reason"] for node in run.nodes if handed_over(node, run.settings)}
-    request = {
-        "handed_over": reasons,
-        "release": sorted(proven & reasons.keys()) if sound else [],
-        "blame": drain.reasons,
-    }
+    release = sorted(proven & reasons.keys()) if sound else []
+    drain = draining.decide(run, findings, release) if run.settings.drain_failed else draining.Decision({}, [])
+    request = {"handed_over": reasons, "release": release, "blame": drain.reasons}
     observed = store.read("observations")
     observed["notes"] += [asdict(note) for note in drain.notes]
     try:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness import sampled, until
+from tests.harness import sampled, thorough, until
 
 CHANGE = {"cgroup_conf": {"AllowedRAMSpace": 101}, "restart": True}
 SITE = """
@@ -47,6 +47,7 @@ def test_a_sites_own_partitions_are_no_reason_to_refuse_and_log_settings_stay(be
     assert (outcome.code, bench.sh(LIVE)) == (0, before), outcome.text
 
 
+@thorough
 def test_an_edit_that_nobody_loaded_does_not_become_live(bench):
     bench.up().sh("sleep 1; sed -i s/ConstrainDevices=yes/ConstrainDevices=no/ /etc/slurm/cgroup.conf", "node2")
     before = bench.files(), bench.sh("pgrep slurmd", "node2")
@@ -59,6 +60,7 @@ def test_an_edit_that_nobody_loaded_does_not_become_live(bench):
         assert (bench.files(), bench.sh("pgrep slurmd", "node2")) == before
 
 
+@thorough
 def test_a_prolog_must_be_there_on_every_node(bench):
     bench.up().sh("install -m 755 /bin/true /opt/prolog", "node1")
     before = bench.files()

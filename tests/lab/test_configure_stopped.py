@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.harness import THOROUGH, VERSIONS, finish
+from tests.harness import THOROUGH, VERSIONS, finish, thorough
 
 CHANGE = {"gres": [{"name": "mps", "per_gpu": 200}], "restart": True}
 JOURNAL = "/etc/slurm/.clusterproof-rollout.jsonl"
@@ -19,7 +19,7 @@ MOMENTS = {
     "confirm": ("ctl", f'grep -qs \'"step": *"confirm\' {JOURNAL}'),
     "discard": ("ctl", f'grep -qs \'"step": *"discard\' {JOURNAL}'),
 }
-STOPS = [("24.11", "first host written", signal.SIGINT), ("22.05", "controller reloaded", signal.SIGKILL)]
+STOPS = [("24.11", "first host written", signal.SIGKILL)]
 if THOROUGH:
     STOPS = [(slurm, at, how) for slurm in VERSIONS for at in MOMENTS for how in (signal.SIGINT, signal.SIGKILL)]
 
@@ -63,6 +63,7 @@ def test_cleanup_leaves_a_stopped_run_undone_or_done(bench, slurm, moment, how):
     assert state(bench) == after
 
 
+@thorough
 def test_a_second_run_mends_what_a_reload_made_of_a_half_written_change(bench):
     before = state(bench.up())
     said = stop(bench, "first host written", signal.SIGINT)
@@ -74,6 +75,7 @@ def test_a_second_run_mends_what_a_reload_made_of_a_half_written_change(bench):
     assert (outcome.code, state(bench)) == (0, as_declared(before)), outcome.text
 
 
+@thorough
 def test_a_node_that_an_admin_drains_halfway_stays_drained(bench):
     process = start_and_reach(bench.up(), "first host written")
     bench.sh("scontrol update NodeName=node2 State=DRAIN Reason='low disk space, do not resume'")
@@ -84,6 +86,7 @@ def test_a_node_that_an_admin_drains_halfway_stays_drained(bench):
     assert bench.sh("sinfo -h -n node2 -o '%T %E'") == "drained low disk space, do not resume"
 
 
+@thorough
 def test_of_two_runs_at_once_only_the_one_whose_value_holds_succeeds(bench):
     bench.up()
     processes = {value: bench.start_configure(slurm_conf={"KillWait": value}) for value in (21, 22)}

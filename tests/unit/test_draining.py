@@ -122,3 +122,12 @@ def test_a_site_check_drains_a_node_only_if_a_like_node_passes_it(lab):
     assert draining.decide(lab.run, [fails, passed("", ["node1"]).of("site.burn")]).reasons == {
         "node2": "clusterproof: site.burn"
     }
+
+
+def test_the_last_node_in_service_is_drained_if_the_run_releases_another(lab):
+    lab.view["nodes"] = lab.view["nodes"].replace("State=IDLE", "State=IDLE+DRAIN", 1)
+    del lab.snapshots["node2"]["hardware"]["devices"]["/dev/nvidia5"]
+    findings = judge(lab.run).findings
+
+    assert draining.decide(lab.run, findings).reasons == {}
+    assert draining.decide(lab.run, findings, ["node1"]).reasons == {"node2": "clusterproof: gpu.devices"}
