@@ -10,15 +10,16 @@ from ansible_collections.clusterproof.hpc.plugins.plugin_utils.convert import Us
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.saved import unexpected
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.store import Store
 
+# These imports are lazy, so that each command waits only for what it uses.
+lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils import offline, reference, results
+lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import forms, terminal
+lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.versions import version_of
+
 EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
 FORMATS = ("text", "json", "html", "junit", "markdown", "prometheus")
 
-# The imports are late, so that each command waits only for what it uses.
-
 
 def _show(report: Json, form: str, quiet: bool = False, ending: str = "") -> int:
-    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import forms, terminal
-
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     if form != "text":
         sys.stdout.buffer.write(forms.FORMS[form][1](report).encode())
@@ -28,17 +29,12 @@ def _show(report: Json, form: str, quiet: bool = False, ending: str = "") -> int
 
 
 def lint(options: argparse.Namespace) -> int:
-    from ansible_collections.clusterproof.hpc.plugins.plugin_utils import offline
-    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.versions import version_of
-
     if not re.fullmatch(r"\d\d\.\d\d?(\.\d+)?", options.slurm_version):
         raise UsageError(f"--slurm-version takes a version such as 24.11, not {options.slurm_version!r}.")
     return _show(offline.lint(options.folder, version_of(options.slurm_version)), options.format)
 
 
 def report(options: argparse.Namespace) -> int:
-    from ansible_collections.clusterproof.hpc.plugins.plugin_utils import results
-
     first, *others = options.folders
     if first.suffix == ".json" and first.is_file() and not (others or options.out or options.accept):
         saved = Store(first.parent).read(first.stem)
@@ -55,13 +51,11 @@ def report(options: argparse.Namespace) -> int:
 
 
 def explain(options: argparse.Namespace) -> int:
-    from ansible_collections.clusterproof.hpc.plugins.plugin_utils.reference import EXPLANATIONS, notes
-
     name = "site.command" if options.check.startswith("site.") else options.check
-    if name in EXPLANATIONS:
-        print(f"{name}\n\n{EXPLANATIONS[name]}\n\n{notes(name)}")
+    if name in reference.EXPLANATIONS:
+        print(f"{name}\n\n{reference.EXPLANATIONS[name]}\n\n{reference.notes(name)}")
     elif name:
         raise UsageError(f"There is no check {name!r}. `clusterproof explain` lists them.")
     else:
-        print("\n".join(f"{check:24} {text.splitlines()[0]}" for check, text in EXPLANATIONS.items()))
+        print("\n".join(f"{check:24} {text.splitlines()[0]}" for check, text in reference.EXPLANATIONS.items()))
     return 0

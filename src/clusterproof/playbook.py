@@ -10,6 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import TextIO
 
+lazy from ansible_runner.interface import init_command_config  # slow to import, and most commands do not need it
+
 from ansible_collections.clusterproof.hpc.plugins.module_utils import command
 from ansible_collections.clusterproof.hpc.plugins.module_utils.command import Json
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.convert import UsageError
@@ -67,8 +69,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(name: str, options: argparse.Namespace, variables: Json, output: TextIO | None = None) -> int:
     """Returns ansible-playbook's exit code."""
-    from ansible_runner.interface import init_command_config  # slow to import, and most commands do not need it
-
     if "--limit=" in (options.ansible or ()):
         raise UsageError("--limit is empty, and Ansible would take that for all hosts.")
     arguments = [
@@ -112,6 +112,6 @@ def _environment(quiet: bool) -> dict[str, str]:
         "ANSIBLE_COLLECTIONS_PATH": f"{COLLECTION.parents[2]}:{others}",
         "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
         "ANSIBLE_STDOUT_CALLBACK": "clusterproof.hpc.quiet" if quiet else "default",
-        # ansible-core 2.19 trips this warning of newer cryptography releases on every start.
+        # ansible-core trips this warning of newer cryptography releases on every start.
         "PYTHONWARNINGS": os.environ.get("PYTHONWARNINGS", "ignore:DSA is deprecated"),
     }

@@ -58,7 +58,7 @@ def assert_reported(folder, suites):
     ("origin", "controller", "core"),
     [
         pytest.param("tarball", "3.10", "ansible-core==2.16.*", id="tarball, ansible-core 2.16"),
-        pytest.param("git", "3.13", "ansible-core", id="git, the newest ansible-core"),
+        pytest.param("git", "3.15", "ansible-core", id="git, the newest ansible-core"),
     ],
 )
 def test_galaxy_install_with_ansible_core_alone(bench, source, origin, controller, core):

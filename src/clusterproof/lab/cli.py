@@ -22,7 +22,7 @@ _SIZES = {
 }
 
 
-def _lab() -> "Lab":
+def _lab() -> Lab:
     from .cluster import Lab  # brings in Jinja2, which the other commands should not wait for
 
     if os.geteuid() != 0:

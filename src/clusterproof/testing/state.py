@@ -47,7 +47,7 @@ class SlurmNode:
     cgroup_conf: dict[str, str]
 
     @classmethod
-    def of(cls, node: Node, gpus: list[Gpu]) -> "SlurmNode":
+    def of(cls, node: Node, gpus: list[Gpu]) -> SlurmNode:
         if not (files := node.files):
             raise ClusterError(f"Slurm's files cannot be read on {node.name}; try --sudo")
         gres = {
@@ -125,7 +125,7 @@ class PbsNode:
     gpus: list[Gpu]
 
     @classmethod
-    def of(cls, cluster: PbsCluster, node: Node, gpus: list[Gpu]) -> "PbsNode":
+    def of(cls, cluster: PbsCluster, node: Node, gpus: list[Gpu]) -> PbsNode:
         own, prefix = cluster.vnodes[node.name], "resources_available."
         resources = {key.removeprefix(prefix): value for key, value in own.items() if key.startswith(prefix)}
         return cls(node.name, set(own["state"].split(",")), node.gpus, cluster.aoes(node.name), resources, own, gpus)
