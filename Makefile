@@ -38,7 +38,7 @@ bench: setup
 	python -m benchmarks
 
 docs: $(BIN)/clusterproof
-	python -c 'from ansible_collections.clusterproof.hpc.plugins.plugin_utils import reference; \
+	python -c 'from ansible_collections.clusterproof.hpc.plugins.plugin_utils.commands import reference; \
 	print(reference.markdown(), end="")' >docs/checks.md
 
 setup: $(BIN)/clusterproof

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.store import Store, snapshot_name
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.core.store import Store, snapshot_name
 from clusterproof.lab.host import podman
 from tests.harness import SCRIPTS, Bench, command, finish
 
@@ -104,9 +104,9 @@ def multiplied(source: Path, folder: Path, count: int) -> None:
             )
         new.path(snapshot_name(name)).write_text(text)
     new.write(snapshot_name("ctl"), json.loads(renamed(old.read(snapshot_name("ctl")), "gpu0001")))
-    view = old.read("cluster")
-    view["nodes"] = "".join(view["nodes"].replace("node1", name) for name in names)
-    new.write("cluster", view)
+    cluster_state = old.read("cluster")
+    cluster_state["nodes"] = "".join(cluster_state["nodes"].replace("node1", name) for name in names)
+    new.write("cluster", cluster_state)
     new.write("run", old.read("run") | {"hosts": ["ctl", *names], "inventory": ["ctl", *names]})
 
 

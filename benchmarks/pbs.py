@@ -2,8 +2,11 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.suites.provisioning import REJECT
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.suites.provisioning_cases import Stage, ten_cases
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.provisioning.cases import (
+    Stage,
+    ten_cases,
+)
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.provisioning.jobs import REJECT
 from tests.harness import Bench
 
 from .timing import ratio, timed

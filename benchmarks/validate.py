@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.suites.cases import Layout, cases
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.binding.cases import Layout, cases
 from tests.harness import QUICK, Bench
 
 from .timing import figure, ratio, timed

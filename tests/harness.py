@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils import store, validation
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.core import store
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import workflow
 from clusterproof.lab import faults
 from clusterproof.lab.cluster import Lab
 from clusterproof.lab.shape import Shape
@@ -45,7 +46,7 @@ class Outcome:
 
     @property
     def run(self):
-        return validation.load(store.Store(self.folder))
+        return workflow.load(store.Store(self.folder))
 
     def findings(self, *statuses, check=""):
         found = self.report["findings"]

@@ -3,20 +3,17 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from ..module_utils.command import Json
-from ..plugin_utils import own_files, settings
-from ..plugin_utils.store import Store, default_folder
-from ._base import Action
+from ..module_utils.contracts.typed import Json
+from ..plugin_utils.ansible_glue.action import Action
+from ..plugin_utils.core import own_files
+from ..plugin_utils.core.store import Store, default_folder
+from ..plugin_utils.validate import check_files, settings
 
 
 class ValidateAction(Action):
     def settings(self) -> settings.Settings:
         values = {name: self.variable(name) for name in settings.VARIABLES if name in self.variables}
-        chosen = settings.from_variables(values)
-        if not self._task.check_mode:
-            return chosen
-        values |= {"validate_level": "read-only", "validate_drained": []}
-        return settings.from_variables(values | {"validate_drain_failed": False, "validate_release_passed": False})
+        return settings.for_check_mode(values) if self.check_mode else settings.from_variables(values)
 
 
 class ActionModule(ValidateAction):
@@ -25,6 +22,8 @@ class ActionModule(ValidateAction):
     def act(self, arguments: Json) -> Json:
         self.refuse_slips("validate")
         chosen = self.settings()
+        if check_files.SUITE in chosen.suites:
+            check_files.load(chosen.check_files)  # so that a mistake in one is found before any host is read
         if chosen.textfile:
             own_files.refuse_others(Path(chosen.textfile).expanduser(), ".prom")
         folder = Path(chosen.out) if chosen.out else default_folder()

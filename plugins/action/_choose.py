@@ -1,9 +1,9 @@
 """List the hosts to try as the submit host."""
 
-from ..module_utils.command import Json
-from ..plugin_utils import submit_host
-from ..plugin_utils.store import Store
-from ._base import Action
+from ..module_utils.contracts.typed import Json
+from ..plugin_utils.ansible_glue.action import Action
+from ..plugin_utils.core.store import Store
+from ..plugin_utils.schedulers import submit_host
 
 
 class ActionModule(Action):

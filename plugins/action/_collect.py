@@ -3,15 +3,16 @@
 import json
 from dataclasses import asdict
 
-from ..module_utils.command import Json
-from ..module_utils.digests import digest
+from ..module_utils.base.digests import digest
+from ..module_utils.base.errors import UsageError
+from ..module_utils.contracts.typed import Json
 from ..modules.slurm_gres import DOCUMENTATION
-from ..plugin_utils import settings
+from ..plugin_utils.ansible_glue.action import PATIENCE, HostError, within
 from ..plugin_utils.configure.change import settings_change
 from ..plugin_utils.configure.plan import FILE_OPTIONS
-from ..plugin_utils.convert import UsageError, converted
-from ..plugin_utils.store import Store, snapshot_name
-from ._base import PATIENCE, HostError, within
+from ..plugin_utils.core.convert import converted
+from ..plugin_utils.core.store import Store, snapshot_name
+from ..plugin_utils.validate import settings
 from ._begin import ValidateAction
 from .slurm_gres import with_off
 
@@ -30,7 +31,7 @@ class ActionModule(ValidateAction):
 
     def collect(self, store: Store, declared: Json, options: Json, seconds: int = PATIENCE) -> Json:
         """A task that is delegated to a host outside the play brings that host's variables as `of_host`."""
-        own = self._task.args.get("of_host") or {name: self.variable(name, "") for name in _HOST_VARIABLES}
+        own = self.arguments.get("of_host") or {name: self.variable(name, "") for name in _HOST_VARIABLES}
         names = {"address": own["ansible_host"], "node": own["validate_node_name"]}
         result: Json = {}
         try:

@@ -9,15 +9,19 @@ from pathlib import Path
 
 from ansible import constants
 
-from ..module_utils.accounting import declaration
-from ..module_utils.command import ClusterError, Json
-from ..module_utils.hostlist import fold
-from ..plugin_utils import convert, submit_host, validation
+from ..module_utils.base.errors import ClusterError
+from ..module_utils.base.hostlist import fold
+from ..module_utils.contracts.typed import Json
+from ..module_utils.slurm.accounting import declaration
 from ..plugin_utils.configure import journal, pbs, plan, reload, rollout
 from ..plugin_utils.configure.wanted import devices_named
-from ..plugin_utils.model.cluster import Cluster
-from ..plugin_utils.settings import Settings
-from ..plugin_utils.store import Store, snapshot_name
+from ..plugin_utils.core import convert
+from ..plugin_utils.core.store import Store, snapshot_name
+from ..plugin_utils.schedulers import submit_host
+from ..plugin_utils.schedulers.choice import scheduler_of_hosts
+from ..plugin_utils.schedulers.slurm.cluster import SlurmCluster
+from ..plugin_utils.validate import workflow
+from ..plugin_utils.validate.settings import Settings
 from . import _collect
 
 
@@ -74,15 +78,17 @@ class ActionModule(_collect.ActionModule):
         return {"host": "", "journal": ""}
 
     def look(self) -> Json:
-        host = self._task.delegate_to
-        if submit_host.module_for(self.store) == "_pbs":
-            submit_host.look(self.store, host, partial(self.ask, "_pbs"), content=True)
+        host = self.delegate
+        if scheduler_of_hosts(self.store).module == "_pbs":
+            submit_host.read_cluster(self.store, host, partial(self.ask, "_pbs"), content=True)
         else:
-            submit_host.look(self.store, host, partial(self.ask, "_slurm", slurm_bin=self._task.args["slurm_bin"]))
+            submit_host.read_cluster(
+                self.store, host, partial(self.ask, "_slurm", slurm_bin=self.arguments["slurm_bin"])
+            )
         return {}
 
     def plan_change(self) -> Json:
-        run, accounting = validation.load(self.store), self.variable("configure_accounting") or {}
+        run, accounting = workflow.load(self.store), self.variable("configure_accounting") or {}
         declared = declaration.parse(plan.accounting_options(accounting))
         if pbs.declared(self.variable("configure_pbs") or {}, run):
             return {"reload": "none", "submit": run.cluster.submit_host, "accounting": False, "pbs": True}
@@ -97,9 +103,9 @@ class ActionModule(_collect.ActionModule):
         else:
             if accounting:
                 tres = {name for change in set(found.changes.values()) for name in change.tracked}
-                plan.check_accounting(run.cluster, declared, sorted(tres))
-            self.refuse_unallowed_restart(found, run.cluster)
-            left_out = reload.hosts_to_read(found, run.cluster, self.left_out())
+                plan.check_accounting(run.slurm, declared, sorted(tres))
+            self.refuse_unallowed_restart(found, run.slurm)
+            left_out = reload.hosts_to_read(found, run.slurm, self.left_out())
         submit = run.cluster.submit_host
         return {
             "reload": found.reload,
@@ -109,10 +115,10 @@ class ActionModule(_collect.ActionModule):
             "pbs": False,
         }
 
-    def refuse_unallowed_restart(self, found: plan.Plan, cluster: Cluster) -> None:
+    def refuse_unallowed_restart(self, found: plan.Plan, cluster: SlurmCluster) -> None:
         daemon_hosts = [*found.nodes.values(), *found.controllers]
         unwilling = [host for host in daemon_hosts if not found.hosts[host]["rollout"]["may_restart"]]
-        if found.reload == "restart" and unwilling and not self._task.check_mode:
+        if found.reload == "restart" and unwilling and not self.check_mode:
             raise ClusterError(
                 f"Nothing was written: Slurm {cluster.release} takes this change only with a restart of slurmctld and "
                 f"slurmd. Allow that for {fold(unwilling)} with configure_restart=true."
@@ -135,16 +141,16 @@ class ActionModule(_collect.ActionModule):
 
     def check_reload(self) -> Json:
         """On the controller's host, where alone `scontrol show config` says whether slurm.conf is the one in use."""
-        run = validation.load(self.store)
-        controller = partial(self.ask, "_controller", slurm_bin=self._task.args["slurm_bin"])
-        cluster = Cluster(controller("look", {"with_files": False})["view"])
-        found = reload.Reload(plan.plan(run), self.others(), cluster, self._task.delegate_to)
+        run = workflow.load(self.store)
+        controller = partial(self.ask, "_controller", slurm_bin=self.arguments["slurm_bin"])
+        cluster = SlurmCluster(controller("look", {"with_files": False})["cluster_state"])
+        found = reload.Reload(plan.plan(run), self.others(), cluster, self.delegate)
         path = found.controller.snapshot["slurm"]["journal"]
         if path and rollout.stopped_run(path, controller):
             raise ClusterError("Nothing was written: an earlier run was stopped. Run `clusterproof cleanup` first.")
         found.refuse_if_unsafe()
         if found.with_old_files and found.controller.change.changed_settings:
-            self._display.warning(f"The play lacks {fold(found.with_old_files)}, which keeps its old slurm.conf.")
+            self.warn(f"The play lacks {fold(found.with_old_files)}, which keeps its old slurm.conf.")
         private = self.private_store(self.store)
         for host in found.plan.hosts:
             private.write(snapshot_name(host), found.request_for(host))

@@ -3,12 +3,15 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from ..module_utils.command import ClusterError, Json
-from ..plugin_utils import convert, own_files, submit_host
+from ..module_utils.base.errors import ClusterError, UsageError
+from ..module_utils.contracts.typed import Json
 from ..plugin_utils.configure.plan import FILE_OPTIONS
-from ..plugin_utils.convert import UsageError
+from ..plugin_utils.core import convert, own_files
+from ..plugin_utils.core.store import Store, snapshot_name
 from ..plugin_utils.drift import declared, fan_out, runs, settings
-from ..plugin_utils.store import Store, snapshot_name
+from ..plugin_utils.schedulers import submit_host
+from ..plugin_utils.schedulers.choice import scheduler_of_hosts
+from ..plugin_utils.schedulers.slurm.cluster import SlurmCluster
 from . import _collect
 
 
@@ -21,7 +24,7 @@ class ActionModule(_collect.ActionModule):
 
     def drift_settings(self) -> settings.Settings:
         given = {name: self.variable(name) for name in settings.VARIABLES if name in self.variables}
-        if self._task.check_mode:
+        if self.check_mode:
             given |= {"drift_accept": False, "drift_keep": settings.KEEP_ALL}
         return settings.from_variables(given)
 
@@ -77,13 +80,12 @@ class ActionModule(_collect.ActionModule):
 
     def look(self, arguments: Json) -> Json:
         fans_out = arguments["step"] == "fan_out"
-        module = "_slurm" if fans_out else submit_host.module_for(self.store)
-        given = {"slurm_bin": arguments["slurm_bin"]} if module == "_slurm" else {}
+        scheduler = SlurmCluster if fans_out else scheduler_of_hosts(self.store)
 
         def call(action: str, request: Json) -> Json:
-            return self.ask(module, action, request, **given)
+            return self.ask(scheduler.module, action, request, **scheduler.module_options(arguments["slurm_bin"]))
 
-        if submit_host.look(self.store, self._task.delegate_to, call) and fans_out:
+        if submit_host.read_cluster(self.store, self.delegate, call) and fans_out:
             # A node that is not in the inventory has no variables of its own, but configure_nodes can name it.
             own = {"gres": [], "discover": False, "autodetect": None, "cgroup_conf": {}}
             options = self.declared().get("options")

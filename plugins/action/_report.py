@@ -2,11 +2,11 @@
 
 from ansible.utils.color import ANSIBLE_COLOR
 
-from ..module_utils.command import Json
-from ..plugin_utils import results
+from ..module_utils.contracts.typed import Json
+from ..plugin_utils.ansible_glue.action import Action
+from ..plugin_utils.commands import results
+from ..plugin_utils.core.store import Store
 from ..plugin_utils.report import terminal
-from ..plugin_utils.store import Store
-from ._base import Action
 
 
 class ActionModule(Action):
@@ -20,7 +20,7 @@ class ActionModule(Action):
         else:
             text = terminal.render(report, ANSIBLE_COLOR)
         if text:
-            self._display.display(f"{text}. Report: {store.folder / 'report.html'}")
+            self.show(f"{text}. Report: {store.folder / 'report.html'}")
         verdict = report["verdict"]
         self.leave_outcome(verdict)
         outcome = {"verdict": verdict, "report": str(store.path("report"))}

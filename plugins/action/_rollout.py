@@ -4,13 +4,14 @@ import multiprocessing
 import os
 from dataclasses import asdict
 
-from ..module_utils.command import ClusterError, Json
-from ..module_utils.hostlist import fold
+from ..module_utils.base.errors import ClusterError
+from ..module_utils.base.hostlist import fold
+from ..module_utils.contracts.job import TAG
+from ..module_utils.contracts.typed import Json
+from ..plugin_utils.ansible_glue.action import Action, described, within
 from ..plugin_utils.configure import rollout
 from ..plugin_utils.configure.journal import Journal
-from ..plugin_utils.model.accounting import TAG
-from ..plugin_utils.store import Store, snapshot_name
-from ._base import Action, described, within
+from ..plugin_utils.core.store import Store, snapshot_name
 
 LONGEST_CALL = 700  # seconds; a restart may take 600
 
@@ -33,7 +34,7 @@ class ActionModule(Action):
 
     def controller(self, action: str, arguments: Json) -> Json:
         try:
-            return self.call("_controller", action, arguments, slurm_bin=self._task.args["slurm_bin"])
+            return self.call("_controller", action, arguments, slurm_bin=self.arguments["slurm_bin"])
         except ClusterError as error:
             raise ClusterError(described(error)) from error
 
@@ -50,7 +51,7 @@ class ActionModule(Action):
             answer = {"error": described(error)}
         diff = answer.pop("diff", [])
         self.store.write(self.answer_name(host), answer)
-        if journal.step == "try" and not self._task.check_mode:
+        if journal.step == "try" and not self.check_mode:
             return {}
         return {"changed": bool(diff) or journal.step in ("put_back", "restart"), "diff": diff}
 
@@ -61,7 +62,7 @@ class ActionModule(Action):
                 answers[host] = answer
                 self.store.path(self.answer_name(host)).unlink()
         self.warn(answers)
-        if self._task.check_mode:
+        if self.check_mode:
             rollout.refuse_failed_try(journal, answers)
             self.say(f"Would change {rollout.intent(journal)}.")
             return {"hosts": [], "changed": True}
@@ -74,13 +75,13 @@ class ActionModule(Action):
             for warning in answer.get("warnings", ()):
                 hosts_of.setdefault(warning, []).append(host)
         for warning, hosts in hosts_of.items():
-            self._display.warning(f"{fold(hosts)}: {warning}.")
+            self.warn(f"{fold(hosts)}: {warning}.")
 
     def resume(self, path: str) -> Json:
         try:
             journal = rollout.stopped_run(path, self.controller)
         except rollout.StillGoing as error:
-            if not self._task.args["leave_alone"]:
+            if not self.arguments["leave_alone"]:
                 raise ClusterError(f"Nothing was written. {error}") from error
             self.say(f"{error} It is left alone.")
             return {"hosts": []}
@@ -91,7 +92,7 @@ class ActionModule(Action):
                 f"The stopped run {journal.tag} of configure also has {fold(missing)}. "
                 "Run `clusterproof cleanup` with its inventory, and without --limit."
             )
-        if self._task.check_mode:
+        if self.check_mode:
             self.say(f"Would undo what the stopped run {journal.tag} of configure left.")
             return {"hosts": [], "changed": True}
         self.rollout(journal).resume()

@@ -11,11 +11,12 @@ from contextlib import contextmanager, suppress
 
 from ansible.errors import AnsibleError
 
-from ..module_utils import handover
-from ..module_utils.command import Json
-from ..plugin_utils import submit_host, validation
-from ..plugin_utils.store import Store
-from ._base import PATIENCE, Action, HostError, within
+from ..module_utils.contracts.typed import Json
+from ..module_utils.jobs import result_spool
+from ..plugin_utils.ansible_glue.action import PATIENCE, Action, HostError, within
+from ..plugin_utils.core.store import Store
+from ..plugin_utils.schedulers.choice import scheduler_of_hosts
+from ..plugin_utils.validate import workflow
 
 LONGEST_CALL = 1800  # seconds, for any but the one that runs the jobs
 
@@ -23,18 +24,20 @@ LONGEST_CALL = 1800  # seconds, for any but the one that runs the jobs
 class ActionModule(Action):
     def act(self, arguments: Json) -> Json:
         store, step = Store(arguments["folder"]), arguments["step"]
-        self.scheduler = submit_host.module_for(store)
-        self.given = {"user": store.read("run")["settings"]["user"]}
-        if self.scheduler == "_slurm":
-            self.given["slurm_bin"] = arguments.get("slurm_bin", "")
-        if step == "look":
-            validation.look(store, self._task.delegate_to, self.call, self.say)
+        scheduler = scheduler_of_hosts(store)
+        self.scheduler = scheduler.module
+        self.given = {
+            "user": store.read("run")["settings"]["user"],
+            **scheduler.module_options(arguments.get("slurm_bin", "")),
+        }
+        if step == "read_cluster":
+            workflow.read_cluster(store, self.delegate, self.call, self.say)
             cluster = store.read("cluster")
-            return {"submit": "" if "error" in cluster else cluster["host"], "stand_by": validation.stand_by(store)}
+            return {"submit": "" if "error" in cluster else cluster["host"], "stand_by": workflow.stand_by(store)}
         if step == "stand_by":
-            self.ask("_pbs", "stand_by", arguments["wanted"])
+            self.ask(self.scheduler, "stand_by", arguments["wanted"])
         else:
-            validation.validate(store, self.private_store(store), self.call, self.say)
+            workflow.validate(store, self.private_store(store), self.call, self.say)
         return {}
 
     def call(self, action: str, arguments: Json) -> Json:
@@ -42,7 +45,7 @@ class ActionModule(Action):
             with within(LONGEST_CALL):
                 return self.ask(self.scheduler, action, arguments, **self.given)
         # A module cannot stream, so it keeps its status in a file, which a second connection reads.
-        path = handover.PREFIX + secrets.token_hex(8)
+        path = result_spool.PREFIX + secrets.token_hex(8)
         # A retry by Ansible would run every job again.
         with suppress(KeyError):
             self._connection.set_option("reconnection_retries", 0)
@@ -55,7 +58,7 @@ class ActionModule(Action):
                 return self.recover(path, error)
             raise
         with suppress(AnsibleError, HostError), within(PATIENCE):
-            self._low_level_execute_command(f"rm -f {handover.answer_path(path)}")
+            self._low_level_execute_command(f"rm -f {result_spool.answer_path(path)}")
         return answer
 
     def recover(self, path: str, error: HostError) -> Json:

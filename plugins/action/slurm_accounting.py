@@ -2,17 +2,17 @@
 
 import json
 
-from ..module_utils.command import Json
-from ..plugin_utils.model import dead_limits
-from ..plugin_utils.model.cluster import Cluster
-from ._base import Action
+from ..module_utils.contracts.typed import Json
+from ..plugin_utils.ansible_glue.action import Action
+from ..plugin_utils.schedulers.slurm.cluster import SlurmCluster
+from ..plugin_utils.validate.suites.limits import dead_limits
 
 
 class ActionModule(Action):
     def act(self, arguments: Json) -> Json:
         result: Json = self._execute_module("clusterproof.hpc.slurm_accounting", arguments, task_vars=self.variables)
         if seen := json.loads(result.pop("cluster", "{}")):
-            result["unenforced"] = dead_limits.warnings(Cluster(seen), {tuple(key) for key in seen["declared"]})
+            result["unenforced"] = dead_limits.warnings(SlurmCluster(seen), {tuple(key) for key in seen["declared"]})
             for warning in result["unenforced"]:
-                self._display.warning(warning)
+                self.warn(warning)
         return result

@@ -2,12 +2,13 @@
 
 import os
 
-from ..module_utils.command import ClusterError, Json
+from ..module_utils.base.errors import ClusterError
+from ..module_utils.contracts.typed import Json
 from ..modules.slurm_conf import DOCUMENTATION
-from ..plugin_utils.configure import named
+from ..plugin_utils.ansible_glue.editing import FilesAction
 from ..plugin_utils.configure.change import Change, refuse, settings_change
-from ..plugin_utils.model.node import runs
-from ._editing import FilesAction
+from ..plugin_utils.schedulers.node import runs
+from ..plugin_utils.slurm_files import named_paths
 
 
 class ActionModule(FilesAction):
@@ -28,9 +29,9 @@ class ActionModule(FilesAction):
         return self.write(change, "", options["backup"], named=_newly_named(change, own, options["ignore_checks"]))
 
 
-def _newly_named(change: Change, node: str, ignored: list[str]) -> list[named.Named]:
+def _newly_named(change: Change, node: str, ignored: list[str]) -> list[named_paths.Named]:
     """What the change makes slurm.conf name, and this host needs."""
-    roles = named.roles(bool(node), runs(change.snapshot, "slurmctld"))
-    old = named.needed(change.before.slurm, roles, node, {}, set())
-    new = [one for one in named.needed(change.after.slurm, roles, node, {}, set()) if one not in old]
-    return [] if named.CHECK in ignored else new
+    roles = named_paths.roles(bool(node), runs(change.snapshot, "slurmctld"))
+    old = named_paths.needed(change.before.slurm, roles, node, {}, set())
+    new = [one for one in named_paths.needed(change.after.slurm, roles, node, {}, set()) if one not in old]
+    return [] if named_paths.CHECK in ignored else new

@@ -2,12 +2,13 @@
 
 from collections import Counter
 
-from ..module_utils.command import ClusterError, Json
+from ..module_utils.base.errors import ClusterError
+from ..module_utils.contracts.typed import Json
 from ..modules.slurm_gres import DOCUMENTATION
+from ..plugin_utils.ansible_glue.editing import FilesAction
 from ..plugin_utils.configure import wanted
 from ..plugin_utils.configure.change import Change, declaring, gres_change, is_shared, refuse
-from ..plugin_utils.offline import node_from_files
-from ._editing import FilesAction
+from ..plugin_utils.validate.offline import node_from_files
 
 
 class ActionModule(FilesAction):

@@ -1,14 +1,14 @@
 """Module slurm_gres_info."""
 
-from ..module_utils.command import Json
-from ..module_utils.hostlist import fold_ids
+from ..module_utils.base.hostlist import fold_ids
+from ..module_utils.contracts.typed import Json
 from ..module_utils.node import hardware
 from ..modules.slurm_gres_info import DOCUMENTATION
-from ..plugin_utils.config.resolve import resolve
+from ..plugin_utils.ansible_glue.editing import FilesAction
 from ..plugin_utils.configure.change import Change
 from ..plugin_utils.configure.wanted import cores_near, entry_of
-from ..plugin_utils.offline import node_from_files
-from ._editing import FilesAction
+from ..plugin_utils.slurm_files.resolve import resolve
+from ..plugin_utils.validate.offline import node_from_files
 
 
 class ActionModule(FilesAction):

@@ -15,8 +15,8 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 
-from ..module_utils.hostlist import fold
-from ..plugin_utils.report.outline import plain
+from ..module_utils.base.hostlist import fold
+from ..plugin_utils.report.report_text import plain
 
 
 class CallbackModule(CallbackBase):

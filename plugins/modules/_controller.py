@@ -42,12 +42,13 @@ answer:
 
 import json
 
-from ..module_utils.command import Json
-from ..module_utils.internal_module import serve
-from ..module_utils.masking import HIDDEN, mask
-from ..module_utils.node import snapshot
-from ..module_utils.slurm import reloading, rollout_journal, view
+from ..module_utils.base.internal_module import serve
+from ..module_utils.base.masking import HIDDEN, mask
+from ..module_utils.contracts.typed import Json
+from ..module_utils.node import collector
+from ..module_utils.slurm import cluster_state, rollout_journal
 from ..module_utils.slurm.client import Client
+from ..module_utils.slurm.rollout import reloading
 
 ACTIONS = ["look", "read_journal", "record", "end_journal", "reconfigure", "give_back", "keep_logging"]
 ARGUMENTS = {
@@ -72,8 +73,8 @@ def act(action: str, slurm_bin: str, arguments: Json, check_mode: bool) -> Json:
         rollout_journal.record(**arguments, reasons=reasons)
         return {}
     if action == "look":
-        own = snapshot.collect(slurm_bin, ask_driver=False) if arguments["with_files"] else {}
-        return {"snapshot": own, "view": view.collect(client, accounting=False)}
+        own = collector.collect(slurm_bin, ask_driver=False) if arguments["with_files"] else {}
+        return {"snapshot": own, "cluster_state": cluster_state.collect(client, accounting=False)}
     if action == "give_back":
         originals = rollout_journal.read(arguments.pop("journal"))["content"]["reasons"]
         return reloading.give_back(client, **arguments, originals=originals)

@@ -35,9 +35,9 @@ answer:
   type: str
 """
 
-from ..module_utils.command import Json
-from ..module_utils.internal_module import serve
-from ..module_utils.slurm import deploy, reloading
+from ..module_utils.base.internal_module import serve
+from ..module_utils.contracts.typed import Json
+from ..module_utils.slurm.rollout import deploy, reloading
 
 ARGUMENTS = {
     "action": {"type": "str", "choices": ["try", "write", "put_back", "discard", "restart"], "required": True},

@@ -10,11 +10,11 @@ author: The clusterproof maintainers
 options:
   action:
     description:
-      - V(view) reads the cluster's state, V(run) carries out a plan, and V(clean) undoes what dead runs left.
+      - V(cluster_state) reads the cluster's state, V(run) carries out a plan, and V(clean) undoes what dead runs left.
       - V(recover) fetches what a run had seen when it lost its connection.
       - V(stand_by) runs on a node, and restarts its mom when the stand-in hook provisions it.
     type: str
-    choices: [view, run, recover, clean, stand_by]
+    choices: [cluster_state, run, recover, clean, stand_by]
     required: true
   arguments:
     description: What the action needs, as JSON text.
@@ -39,38 +39,41 @@ answer:
   type: str
 """
 
-from ..module_utils import handover, session
-from ..module_utils.command import Json
-from ..module_utils.internal_module import serve
-from ..module_utils.masking import masked
-from ..module_utils.pbs import reboot, view
+from typing import Mapping
+
+from ..module_utils.base.internal_module import serve
+from ..module_utils.base.masking import masked
+from ..module_utils.contracts.job import request_from
+from ..module_utils.contracts.typed import Json
+from ..module_utils.jobs import result_spool, session
+from ..module_utils.pbs import cluster_state, reboot
 from ..module_utils.pbs.changes import KINDS
 from ..module_utils.pbs.client import Client
 from ..module_utils.pbs.session import PbsSession
 
 ARGUMENTS = {
-    "action": {"type": "str", "choices": ["view", "run", "recover", "clean", "stand_by"], "required": True},
+    "action": {"type": "str", "choices": ["cluster_state", "run", "recover", "clean", "stand_by"], "required": True},
     "arguments": {"type": "str", "default": "{}"},
     "user": {"type": "str", "default": ""},
 }
 
 
-def act(action: str, user: str, arguments: Json, check_mode: bool) -> Json:
+def act(action: str, user: str, arguments: Json, check_mode: bool) -> Mapping[str, object]:
     if action == "recover":
-        return handover.recover(**arguments)
+        return result_spool.recover(**arguments)
     client = Client(user)
-    if action == "view":
-        return view.collect(client, arguments.get("content", False))
+    if action == "cluster_state":
+        return cluster_state.collect(client, arguments.get("content", False))
     if action == "clean":
-        return {"runs": session.clean_up(client, KINDS, view.name(client), check_mode)}
+        return {"runs": session.clean_up(client, KINDS, cluster_state.name(client), check_mode)}
     if action == "stand_by":
         reboot.stand_by(**arguments)
         return {}
-    return PbsSession(client, arguments).run()
+    return PbsSession(client, request_from(arguments["request"])).run(arguments["progress"])
 
 
 def mask_answer(answer: Json) -> Json:
-    """Masking would damage the code of a hook. The view has hidden each one that holds a secret."""
+    """Masking would damage the code of a hook. The cluster's state has hidden each one that holds a secret."""
     public: Json = masked({key: value for key, value in answer.items() if key != "content"})
     return {**answer, **public}
 

@@ -11,11 +11,13 @@ author: The clusterproof maintainers
 options:
   action:
     description:
-      - V(view) reads the cluster's state, V(run) carries out a plan, and V(recover) fetches what a cut-off one saw.
-      - V(settle) drains and releases nodes, V(survey) lists journals, and V(clean) undoes what dead runs left.
+      - V(cluster_state) reads the cluster's state, and V(run) carries out a plan.
+      - V(recover) fetches what a run had seen when it lost its connection.
+      - V(drain_or_release) drains and releases nodes.
+      - V(journals) lists journals, and V(clean) undoes what dead runs left.
       - V(fan_out) collects the snapshots of nodes through C(srun).
     type: str
-    choices: [view, run, recover, settle, survey, clean, traces, fan_out]
+    choices: [cluster_state, run, recover, drain_or_release, journals, clean, traces, fan_out]
     required: true
   arguments:
     description: What the action needs, as JSON text.
@@ -44,15 +46,18 @@ answer:
   type: str
 """
 
-from ..module_utils import handover, journal, session
-from ..module_utils.command import Json
-from ..module_utils.internal_module import serve
+from typing import Mapping
+
+from ..module_utils.base.internal_module import serve
+from ..module_utils.contracts.job import request_from
+from ..module_utils.contracts.typed import Json
+from ..module_utils.jobs import journal, result_spool, session
 from ..module_utils.pbs import locate as pbs
-from ..module_utils.slurm import changes, fan_out, locate, records, rollout_journal, view
+from ..module_utils.slurm import changes, cluster_state, fan_out, locate, records, rollout_journal
 from ..module_utils.slurm.client import Client
 from ..module_utils.slurm.session import SlurmSession
 
-ACTIONS = ["view", "run", "recover", "settle", "survey", "clean", "traces", "fan_out"]
+ACTIONS = ["cluster_state", "run", "recover", "drain_or_release", "journals", "clean", "traces", "fan_out"]
 ARGUMENTS = {
     "action": {"type": "str", "choices": ACTIONS, "required": True},
     "arguments": {"type": "str", "default": "{}"},
@@ -61,18 +66,18 @@ ARGUMENTS = {
 }
 
 
-def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: bool) -> Json:
-    if action == "survey":
+def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: bool) -> Mapping[str, object]:
+    if action == "journals":
         known = [journal.run_of(path) for path in journal.paths()]
         daemons = locate.daemons()
         folder = locate.bin_folder(slurm_bin, daemons)
         rollout = rollout_journal.find(locate.slurm_conf(folder, daemons))
         return {"known": known, "has_slurm": bool(folder), "has_pbs": "PBS_EXEC" in pbs.settings(), "rollout": rollout}
     if action == "recover":
-        return handover.recover(**arguments)
+        return result_spool.recover(**arguments)
     client = Client(slurm_bin, user)
-    if action == "view":
-        return view.collect(client, **arguments)
+    if action == "cluster_state":
+        return cluster_state.collect(client, **arguments)
     if action == "clean":
         cluster = records.settings(client.run("scontrol", "show", "config").checked())["ClusterName"]
         return {"runs": session.clean_up(client, changes.KINDS, cluster, check_mode)}
@@ -80,9 +85,9 @@ def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: boo
         return fan_out.collect(client, **arguments)
     if action == "traces":
         return {"runs": changes.traces(client)}
-    if action == "settle":
-        return changes.settle(client, **arguments)
-    return SlurmSession(client, arguments).run()
+    if action == "drain_or_release":
+        return changes.drain_or_release(client, **arguments)
+    return SlurmSession(client, request_from(arguments["request"])).run(arguments["progress"])
 
 
 def main() -> None:

@@ -39,8 +39,8 @@ snapshot:
 import json
 import signal
 
-from ..module_utils.internal_module import UnloggedModule
-from ..module_utils.node.snapshot import collect
+from ..module_utils.base.internal_module import UnloggedModule
+from ..module_utils.node.collector import collect
 
 ARGUMENTS = {
     "slurm_bin": {"type": "str", "default": ""},

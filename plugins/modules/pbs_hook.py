@@ -71,9 +71,10 @@ import json
 from contextlib import suppress
 from typing import Any, List
 
-from ..module_utils.command import ClusterError, Json
-from ..module_utils.internal_module import UnloggedModule
-from ..module_utils.masking import mask
+from ..module_utils.base.errors import ClusterError
+from ..module_utils.base.internal_module import UnloggedModule
+from ..module_utils.base.masking import mask
+from ..module_utils.contracts.typed import Json
 from ..module_utils.pbs import hooks, objects
 from ..module_utils.pbs.client import Client
 from ..module_utils.pbs.module import result

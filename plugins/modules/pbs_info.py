@@ -62,7 +62,8 @@ scheduler:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.command import ClusterError, Json
+from ..module_utils.base.errors import ClusterError
+from ..module_utils.contracts.typed import Json
 from ..module_utils.pbs import scheduler
 from ..module_utils.pbs.client import Client
 

@@ -50,7 +50,8 @@ from typing import List
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.command import ClusterError, Json
+from ..module_utils.base.errors import ClusterError
+from ..module_utils.contracts.typed import Json
 from ..module_utils.pbs import objects, scheduler
 from ..module_utils.pbs.client import Client
 from ..module_utils.pbs.module import ONE_FORM, entries, result, specification

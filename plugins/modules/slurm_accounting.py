@@ -151,10 +151,11 @@ from contextlib import suppress
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.accounting import apply
-from ..module_utils.accounting.target import Purge
-from ..module_utils.command import ClusterError, Json
-from ..module_utils.slurm import view
+from ..module_utils.base.errors import ClusterError
+from ..module_utils.contracts.typed import Json
+from ..module_utils.slurm import cluster_state
+from ..module_utils.slurm.accounting import apply
+from ..module_utils.slurm.accounting.target import Purge
 from ..module_utils.slurm.client import Client
 
 ARGUMENTS = {
@@ -180,7 +181,7 @@ def declare(options: Json, given: Json, check_mode: bool) -> Json:
         result.update(dump=f"{done.dump}.cfg", dump_json=f"{done.dump}.json")
     # The action plugin takes this out again, and finds in it the limits that would do nothing.
     with suppress(ClusterError):
-        seen = {**view.collect(client, accounting=False), "accounting": {"entries": list(done.state.items())}}
+        seen = {**cluster_state.collect(client, accounting=False), "accounting": {"entries": list(done.state.items())}}
         result["cluster"] = json.dumps({**seen, "declared": done.declared})
     return result
 

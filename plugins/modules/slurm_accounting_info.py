@@ -55,8 +55,8 @@ users:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.accounting import apply, database
-from ..module_utils.command import ClusterError
+from ..module_utils.base.errors import ClusterError
+from ..module_utils.slurm.accounting import apply, database
 from ..module_utils.slurm.client import Client
 
 ARGUMENTS = {"users": {"type": "bool", "default": True}, "slurm_bin": {"type": "str", "default": ""}}

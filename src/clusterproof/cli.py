@@ -7,11 +7,10 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
-from ansible_collections.clusterproof.hpc.plugins.module_utils.masking import mask
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils import settings
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report.outline import plain
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.saved import unexpected
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError, unexpected
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.masking import mask
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report.report_text import plain
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import settings
 
 from . import local, playbook, remote
 from .lab import cli as lab
@@ -77,6 +76,9 @@ def parser() -> argparse.ArgumentParser:
 
     one = add(local.explain, "say what a check proves, or list them all")
     one.add_argument("check", nargs="?", default="", metavar="CHECK", help="an id such as gpu.isolation")
+    one.add_argument(
+        "--check-file", action="append", default=[], metavar="FILE", help="also know the checks in this Python file"
+    )
 
     lab.add_commands(commands.add_parser("lab", help="run a real scheduler in containers, to try things on"))
     return top

@@ -5,15 +5,15 @@ import os
 import re
 import sys
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import Json
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.convert import UsageError
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.saved import unexpected
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.store import Store
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import UsageError, unexpected
+from ansible_collections.clusterproof.hpc.plugins.module_utils.contracts.typed import Json
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.core.store import Store
+lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.commands import reference, results
+lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import forms, terminal
+lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files.versions import version_of
 
 # These imports are lazy, so that each command waits only for what it uses.
-lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils import offline, reference, results
-lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import forms, terminal
-lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.versions import version_of
+lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import offline
 
 EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
 FORMATS = ("text", "json", "html", "junit", "markdown", "prometheus")
@@ -51,11 +51,16 @@ def report(options: argparse.Namespace) -> int:
 
 
 def explain(options: argparse.Namespace) -> int:
-    name = "site.command" if options.check.startswith("site.") else options.check
-    if name in reference.EXPLANATIONS:
-        print(f"{name}\n\n{reference.EXPLANATIONS[name]}\n\n{reference.notes(name)}")
+    known = reference.explanations(options.check_file)
+    name = options.check
+    # A command of validate_site_checks is reported under its own name.
+    if name.startswith("site.") and name not in known and not options.check_file:
+        print(f"If {name} is in a Python file, name that with --check-file.", file=sys.stderr)
+        name = "site.command"
+    if name in known:
+        print(f"{name}\n\n{known[name].text}\n\n{known[name].notes}")
     elif name:
         raise UsageError(f"There is no check {name!r}. `clusterproof explain` lists them.")
     else:
-        print("\n".join(f"{check:24} {text.splitlines()[0]}" for check, text in reference.EXPLANATIONS.items()))
+        print("\n".join(f"{check:24} {one.text.splitlines()[0]}" for check, one in known.items()))
     return 0

@@ -12,11 +12,11 @@ from typing import TextIO
 
 lazy from ansible_runner.interface import init_command_config  # slow to import, and most commands do not need it
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils import command
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import Json
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.convert import UsageError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base import command
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import UsageError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.contracts.typed import Json
 
-COLLECTION = Path(command.__file__).parents[2]
+COLLECTION = Path(command.__file__).parents[3]
 INTERRUPTED = 130
 _LAUNCHER = Path(__file__).with_name("launch_ansible.py")
 

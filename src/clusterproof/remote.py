@@ -5,8 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import Json
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils import settings
+from ansible_collections.clusterproof.hpc.plugins.module_utils.contracts.typed import Json
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import settings
 
 from . import playbook
 from .local import EXIT_CODES

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.hostlist import fold_ids
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.hostlist import fold_ids
 from tests.harness import QUICK, VERSIONS, sampled
 
 # CPU_IDs / GPU indexes on each node, as Slurm's own test suite expects them. For n00-n03, only the totals.

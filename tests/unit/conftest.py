@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.judge import judge
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.model.run import Run
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.judge import judge
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.run import Run
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -20,7 +20,7 @@ class Recording:
 
     def __init__(self, name):
         folder = RECORDED / name
-        self.header, self.view, self.observed = (
+        self.header, self.cluster_state, self.observed = (
             json.loads((folder / f"{part}.json").read_text()) for part in ("run", "cluster", "observations")
         )
         self.snapshots = {
@@ -29,7 +29,7 @@ class Recording:
 
     @property
     def run(self):
-        return Run(self.header, self.snapshots, self.view, self.observed)
+        return Run(self.header, self.snapshots, self.cluster_state, self.observed)
 
     def jobs(self, suite, name):
         return [job for job in self.observed["jobs"] if (job["suite"], job["name"]) == (suite, name)]
@@ -39,9 +39,9 @@ class Recording:
         assert old in files[f"/etc/slurm/{name}"]
         files[f"/etc/slurm/{name}"] = files[f"/etc/slurm/{name}"].replace(old, new)
 
-    def edit_view(self, part, old, new):
-        assert old in self.view[part]
-        self.view[part] = self.view[part].replace(old, new)
+    def edit_cluster_state(self, part, old, new):
+        assert old in self.cluster_state[part]
+        self.cluster_state[part] = self.cluster_state[part].replace(old, new)
 
     @property
     def verdict(self):

@@ -2,7 +2,7 @@
 
 import json
 
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import document
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import document
 
 HOSTILE = "<script>document.title='x'</script> {{ 7*7 }} ]]> \x1b[2J\x00 \"\\ `*[a](b)* &amp;"
 SHOWN = HOSTILE.replace("\x1b", r"\x1b").replace("\x00", r"\x00")
@@ -21,8 +21,10 @@ def failing(lab):
 
 def hostile(lab):
     """A drain reason, the cluster's own name, and a drifted text such as a hook's."""
-    lab.view["nodes"] = lab.view["nodes"].replace("State=IDLE", f"Reason={HOSTILE}\n   State=IDLE+DRAIN")
-    lab.edit_view("config", "= lab", f"= {HOSTILE}")
+    lab.cluster_state["nodes"] = lab.cluster_state["nodes"].replace(
+        "State=IDLE", f"Reason={HOSTILE}\n   State=IDLE+DRAIN"
+    )
+    lab.edit_cluster_state("config", "= lab", f"= {HOSTILE}")
     report = built(lab)
     drift = {"key": HOSTILE, "value": f"a\n{HOSTILE}", "expected": "a\nb", "source": HOSTILE, "nodes": ["</script>n"]}
     report["findings"].insert(

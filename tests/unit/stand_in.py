@@ -10,12 +10,14 @@ import re
 import time
 from dataclasses import asdict
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
-from ansible_collections.clusterproof.hpc.plugins.module_utils.masking import masked
-from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import conf, deploy, rollout_journal
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.masking import masked
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import rollout_journal
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.rollout import deploy
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm_files import conf
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.configure import journal, plan, reload, rollout
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.model.cluster import Cluster
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.model.run import Run
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.slurm.cluster import SlurmCluster
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.run import Run
 
 NODES = ("node1", "node2")
 OPTIONS = {
@@ -41,8 +43,8 @@ class StandIn:
     def __init__(self, recording, folder, version="24.11.5"):
         self.recording, self.folder, self.version = recording, folder, version
         self.hosts = list(recording.snapshots)
-        self.view = {key: value for key, value in recording.view.items() if key != "accounting"}
-        self.view["config"] = self.view["config"].replace("24.11.5", version)
+        self.cluster_state = {key: value for key, value in recording.cluster_state.items() if key != "accounting"}
+        self.cluster_state["config"] = self.cluster_state["config"].replace("24.11.5", version)
         self.started = dict.fromkeys(self.hosts, int(time.time()) + 5)
         self.edited = {}  # the time of each file that somebody has edited since
         self.kept_times = set()  # the edited files that were copied in with their old time
@@ -65,8 +67,8 @@ class StandIn:
         self.edited[str(path)] = self.started[host] + 10
 
     def scontrol(self, part, old, new):
-        assert old in self.view[part]
-        self.view[part] = self.view[part].replace(old, new, 1)
+        assert old in self.cluster_state[part]
+        self.cluster_state[part] = self.cluster_state[part].replace(old, new, 1)
 
     # The daemons. A node is invalid while it has less MPS than the controller expects.
 
@@ -84,7 +86,7 @@ class StandIn:
 
     def shown(self):
         blocks = []
-        for node, block in zip(NODES, re.split(r"(?m)^(?=NodeName=)", self.view["nodes"])[1:], strict=True):
+        for node, block in zip(NODES, re.split(r"(?m)^(?=NodeName=)", self.cluster_state["nodes"])[1:], strict=True):
             block = re.sub(r"SlurmdStartTime=\d+", f"SlurmdStartTime={self.started[node]}", block)
             block = block.replace("mps:sim:600", f"mps:sim:{min(self.running[node], self.running['ctl'])}")
             if node in self.drains:
@@ -94,10 +96,10 @@ class StandIn:
                     "CurrentWatts", f"{reason}\n   CurrentWatts"
                 )
             blocks.append(block)
-        config = re.sub(r"(BOOT_TIME *= )\d+", rf"\g<1>{self.started['ctl']}", self.view["config"])
+        config = re.sub(r"(BOOT_TIME *= )\d+", rf"\g<1>{self.started['ctl']}", self.cluster_state["config"])
         if str(self.folder / "ctl/slurm.conf") in self.edited:
             config = config.replace("= Match", "= Different Ours=0x1 Slurmctld=0x2")
-        return {**self.view, "nodes": "".join(blocks), "config": config}
+        return {**self.cluster_state, "nodes": "".join(blocks), "config": config}
 
     def snapshot(self, host):
         snapshot = copy.deepcopy(self.recording.snapshots[host])
@@ -137,7 +139,7 @@ class StandIn:
     def controller(self, action, arguments):
         def work():
             if action == "look":
-                return {"snapshot": self.snapshot("ctl"), "view": self.shown()}
+                return {"snapshot": self.snapshot("ctl"), "cluster_state": self.shown()}
             if action == "read_journal":
                 return rollout_journal.read(**arguments)
             if action == "record":
@@ -171,7 +173,7 @@ class StandIn:
         snapshots = {host: self.snapshot(host) | own for host in limit or self.hosts}
         run = Run(self.recording.header | {"id": f"{self.runs:08}"}, snapshots, self.shown(), {})
         others = {host: self.snapshot(host) for host in self.hosts if host not in snapshots and read_left_out}
-        found = reload.Reload(plan.plan(run), others, Cluster(self.shown()), "ctl")
+        found = reload.Reload(plan.plan(run), others, SlurmCluster(self.shown()), "ctl")
         found.refuse_if_unsafe()
         return journal.begin(found, run.tag), {host: found.request_for(host) for host in snapshots}
 

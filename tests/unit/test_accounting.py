@@ -5,17 +5,17 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.accounting import declaration, fields
-from ansible_collections.clusterproof.hpc.plugins.module_utils.accounting.changes import describe
-from ansible_collections.clusterproof.hpc.plugins.module_utils.accounting.database import Database, declaration_of
-from ansible_collections.clusterproof.hpc.plugins.module_utils.accounting.target import Jobs, Purge, target
-from ansible_collections.clusterproof.hpc.plugins.module_utils.accounting.writes import Planner
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.accounting import declaration, fields
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.accounting.database import Database, declaration_of
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.accounting.diff import describe
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.accounting.target import Jobs, Purge, target
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.accounting.writes import Planner
 from tests.unit.conftest import Recording
 
 STATE = {
     tuple(key): {option: tuple(value) if isinstance(value, list) else value for option, value in settings.items()}
-    for key, settings in Recording("lab").view["accounting"]["entries"]
+    for key, settings in Recording("lab").cluster_state["accounting"]["entries"]
 }
 
 

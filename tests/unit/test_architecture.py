@@ -10,24 +10,27 @@ import sys
 import pytest
 import yaml
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.node import bundle, probe
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils import reference, settings
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.checks import CHECKS
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.node import bundle, framing, probe
+from ansible_collections.clusterproof.hpc.plugins.module_utils.node.measurements import host, program
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.commands import reference
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.drift import settings as drift_settings
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import outline
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import report_text
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.observation import measured
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import settings
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.catalogue import CHECKS
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.plan import measure
 from tests.harness import ROOT, SCRIPTS
 
 PLUGINS = ROOT / "plugins"
 MODULES = sorted(path.stem for path in (PLUGINS / "modules").glob("*.py"))
 # Each part may import only what stands before it.
 LAYERS = [
-    "module_utils",
+    *(f"module_utils.{part}" for part in ("contracts", "base", "slurm_files", "jobs")),
+    "module_utils",  # slurm, pbs and node: the collector asks the schedulers, and their runners start the probe
     "modules",
-    *(f"plugin_utils.{part}" for part in ("finding", "versions", "convert", "settings", "saved", "host_variables")),
-    *(f"plugin_utils.{part}" for part in ("waivers", "playbook_process", "own_files", "store", "config", "model")),
-    *(f"plugin_utils.{part}" for part in ("suites", "planner", "checks", "proof", "judge", "report", "offline")),
-    *(f"plugin_utils.{part}" for part in ("submit_host", "draining", "validation", "configure", "drift", "results")),
-    "plugin_utils.reference",
+    *(f"plugin_utils.{part}" for part in ("core", "slurm_files", "schedulers", "validate", "report")),
+    *(f"plugin_utils.{part}" for part in ("configure", "drift", "commands", "ansible_glue")),
     "action",
     "callback",
     "doc_fragments",
@@ -56,8 +59,10 @@ def test_imports_point_one_way(path):
     allowed = {"module_utils": set(), "modules": {"ansible"}, "plugin_utils": {"yaml", "jinja2"}}.get(
         name.partition(".")[0], {"ansible", "yaml"}
     )
-    if name == "module_utils.internal_module":
+    if name == "module_utils.base.internal_module":
         allowed = {"ansible"}
+    if name.startswith("plugin_utils.ansible_glue"):
+        allowed = {"ansible", "yaml"}
     found = list(imports(path))
 
     assert [other for kind, other in found if kind == "inside" and layer(other) > layer(name)] == []
@@ -69,37 +74,40 @@ def test_imports_point_one_way(path):
         ast.parse(path.read_text(), feature_version=(3, 6))
 
 
+def probed(packed, *measurements):
+    script = bundle.script(packed, probe.MODULE, {"measurements": measurements})
+    done = subprocess.run(["/bin/sh"], input=script, capture_output=True, text=True, cwd="/", check=True)
+    (task,) = framing.decode(f"a site's banner\n{done.stdout}")
+    return task
+
+
 def test_the_probe_runs_from_its_script_alone():
-    done = subprocess.run(
-        ["/bin/sh"], input=bundle.script({"snapshot": True}), capture_output=True, text=True, cwd="/", check=True
-    )
+    task = probed(bundle.pack(probe.MODULE, "node.measurements.host"), measure(host.snapshot))
 
-    (task,) = probe.decode(f"a site's banner\n{done.stdout}")
     assert task["affinity"]
-    assert task["snapshot"]["hardware"]["running_cpus"]
+    assert measured(task, host.snapshot)["hardware"]["running_cpus"]
 
 
-PACK_SIDE_BY_SIDE = """
-import linecache, sys
-from concurrent.futures import ThreadPoolExecutor
-sys.path.insert(0, "module.zip")
-sys.setswitchinterval(1e-5)
-from module_utils.node import bundle
-for _ in range(200):
-    linecache.clearcache()
-    bundle._sources.cache_clear()
-    with ThreadPoolExecutor(4) as pool:
-        assert len(set(pool.map(bundle.script, [{}] * 4))) == 1
-"""
+def test_a_measurement_that_raises_costs_the_task_no_other():
+    packed = bundle.pack(probe.MODULE, "node.measurements.host", "node.measurements.program")
+
+    task = probed(packed, measure(program.run, []), measure(host.snapshot))
+
+    assert measured(task, host.snapshot)["hostname"]
+    with pytest.raises(ClusterError, match=r"measurement program\.run failed.*IndexError"):
+        measured(task, program.run)
 
 
-def test_jobs_that_start_together_can_all_pack_the_probe_from_a_zip_file(tmp_path):
+def test_code_can_be_packed_from_a_zip_file(tmp_path):
     """Ansible ships a module as one."""
     shutil.make_archive(tmp_path / "module", "zip", PLUGINS, "module_utils")
+    code = "from module_utils.node import bundle; print(bundle.pack('node.probe'))"
 
-    done = subprocess.run([sys.executable, "-c", PACK_SIDE_BY_SIDE], cwd=tmp_path, capture_output=True, check=False)
+    packed = subprocess.check_output(
+        [sys.executable, "-c", code], env={"PYTHONPATH": tmp_path / "module.zip"}, text=True
+    )
 
-    assert (done.returncode, done.stderr) == (0, b"")
+    assert probed(packed.strip())["affinity"]
 
 
 @pytest.mark.parametrize("role", ["validate", "configure", "drift"])
@@ -142,4 +150,4 @@ def test_checks_follow_only_checks_that_exist_and_never_in_a_circle():
 
 
 def test_text_from_a_cluster_cannot_control_the_terminal():
-    assert outline.plain("é\x1b[2J\n\x9b\u202e") == r"é\x1b[2J\n\x9b\u202e"
+    assert report_text.plain("é\x1b[2J\n\x9b\u202e") == r"é\x1b[2J\n\x9b\u202e"

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import drains, records
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils import draining
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.finding import failed, passed
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.judge import judge
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.core.finding import failed, passed
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import draining
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.judge import judge
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_a_drain_is_slurms_only_by_its_user_and_in_its_words(reason, user, cause
 
 
 def test_a_node_that_an_admin_drained_for_its_gres_is_untested_and_does_not_fail(lab):
-    lab.view["nodes"] = lab.view["nodes"].replace(
+    lab.cluster_state["nodes"] = lab.cluster_state["nodes"].replace(
         "State=IDLE", "Reason=GRES/gpu upgrade planned [root@1798876800]\n   State=IDLE+DRAIN", 1
     )
 
@@ -40,7 +40,7 @@ def test_a_node_that_an_admin_drained_for_its_gres_is_untested_and_does_not_fail
 
 def test_a_reason_keeps_its_lines_and_a_nodes_notes_are_dropped(lab):
     notes = "   Reason=one [x] [alice@1798876800]\n          State=two\n   Comment=s3cret\nmore\n   Extra=s3cret\n"
-    text = lab.view["nodes"].replace("AveWatts=0\n", f"AveWatts=0\n{notes}")
+    text = lab.cluster_state["nodes"].replace("AveWatts=0\n", f"AveWatts=0\n{notes}")
 
     found = records.nodes(text)
 
@@ -52,9 +52,9 @@ def test_a_reason_keeps_its_lines_and_a_nodes_notes_are_dropped(lab):
 
 def grown(lab, nodes):
     """A read-only run of many like nodes."""
-    names, record = [f"node{number}" for number in range(1, nodes + 1)], lab.view["nodes"].split("\n\n")[0]
-    lab.view["nodes"] = "\n\n".join(record.replace("node1", name) for name in names)
-    lab.view["partitions"] = lab.view["partitions"].replace("node[1-2]", f"node[1-{nodes}]")
+    names, record = [f"node{number}" for number in range(1, nodes + 1)], lab.cluster_state["nodes"].split("\n\n")[0]
+    lab.cluster_state["nodes"] = "\n\n".join(record.replace("node1", name) for name in names)
+    lab.cluster_state["partitions"] = lab.cluster_state["partitions"].replace("node[1-2]", f"node[1-{nodes}]")
     for name in names[2:]:
         lab.snapshots[name] = copy.deepcopy(lab.snapshots["node1"]) | {"hostname": name}
     for host in lab.snapshots:
@@ -103,12 +103,12 @@ def test_a_typo_in_a_shared_file_drains_nothing(lab, file, old, new, words):
     ("broken", "words"), [("node[12]", "no like node passes"), ("node1", "no GPU node would be left")]
 )
 def test_a_small_fleet_of_unlike_nodes_is_not_emptied(lab, broken, words):
-    lab.view["nodes"] = lab.view["nodes"].replace("ThreadsPerCore=2", "ThreadsPerCore=1", 1)
+    lab.cluster_state["nodes"] = lab.cluster_state["nodes"].replace("ThreadsPerCore=2", "ThreadsPerCore=1", 1)
     for name in ("node1", "node2"):
         if re.fullmatch(broken, name):
             del lab.snapshots[name]["hardware"]["devices"]["/dev/nvidia5"]
         else:
-            lab.view["nodes"] = "State=IDLE+DRAIN".join(lab.view["nodes"].rsplit("State=IDLE", 1))
+            lab.cluster_state["nodes"] = "State=IDLE+DRAIN".join(lab.cluster_state["nodes"].rsplit("State=IDLE", 1))
 
     names, why = decided(lab)
 
@@ -125,7 +125,7 @@ def test_a_site_check_drains_a_node_only_if_a_like_node_passes_it(lab):
 
 
 def test_the_last_node_in_service_is_drained_if_the_run_releases_another(lab):
-    lab.view["nodes"] = lab.view["nodes"].replace("State=IDLE", "State=IDLE+DRAIN", 1)
+    lab.cluster_state["nodes"] = lab.cluster_state["nodes"].replace("State=IDLE", "State=IDLE+DRAIN", 1)
     del lab.snapshots["node2"]["hardware"]["devices"]["/dev/nvidia5"]
     findings = judge(lab.run).findings
 

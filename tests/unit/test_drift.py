@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import UsageError
 from ansible_collections.clusterproof.hpc.plugins.module_utils.node import watched
-from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import conf, gres
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.config import meaning
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.convert import UsageError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm_files import conf, gres
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.core.store import Store
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.drift import baseline, runs, settings
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.drift.fleet import Fleet
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.store import Store
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files import normalized
 from tests.harness import ROOT
 
 RECORDED = ROOT / "tests/recorded/drift"
@@ -24,15 +24,15 @@ OPEN = ("ConstrainDevices=yes", "ConstrainDevices=no")
 class Site:
     def __init__(self, nodes):
         store = Store(RECORDED)
-        self.header, self.view = store.read("run"), store.read("cluster")
-        names, record = [f"node{n}" for n in range(1, nodes + 1)], self.view.pop("nodes").split("\n\n")[0]
+        self.header, self.cluster_state = store.read("run"), store.read("cluster")
+        names, record = [f"node{n}" for n in range(1, nodes + 1)], self.cluster_state.pop("nodes").split("\n\n")[0]
         self.records = {name: record.replace("node1", name) for name in names}
         node, ctl = (
             json.dumps(one).replace("[1-3]", f"[1-{nodes}]") for one in store.snapshots(["node1", "ctl"]).values()
         )
         self.texts = {"ctl": ctl} | {name: node.replace("node1", name) for name in names}
         self.header |= {"hosts": list(self.texts), "inventory": list(self.texts)}
-        self.view["partitions"] = self.view["partitions"].replace("[1-3]", f"[1-{nodes}]")
+        self.cluster_state["partitions"] = self.cluster_state["partitions"].replace("[1-3]", f"[1-{nodes}]")
         self.given = {}
 
     def change(self, hosts, old, new):
@@ -52,8 +52,8 @@ class Site:
     def fleet(self, **variables):
         chosen = settings.from_variables({f"drift_{name}": value for name, value in variables.items()})
         snapshots = ((host, json.loads(text)) for host, text in self.texts.items())
-        view = self.view | {"nodes": "\n\n".join(self.records.values())}
-        return Fleet(self.header | {"settings": vars(chosen)}, snapshots, view, **copy.deepcopy(self.given))
+        cluster_state = self.cluster_state | {"nodes": "\n\n".join(self.records.values())}
+        return Fleet(self.header | {"settings": vars(chosen)}, snapshots, cluster_state, **copy.deepcopy(self.given))
 
     def accept(self, **variables):
         self.given["baseline"] = baseline.accepted(self.fleet(**variables), self.given.get("baseline", {}))
@@ -222,7 +222,10 @@ SECTIONS = st.dictionaries(st.sampled_from(["gpu", "file"]), st.dictionaries(NAM
 @given(st.dictionaries(st.sampled_from(["n1", "n2", "n03", "n10", "a.b-1", "10.0.0.1"]), SECTIONS))
 def test_a_baseline_reads_back_as_it_was_written(tmp_path_factory, state):
     path = tmp_path_factory.getbasetemp() / "round.yml"
-    facts = {host: {name: meaning.Meaning(values) for name, values in own.items()} for host, own in state.items()}
+    facts = {
+        host: {name: normalized.NormalizedSettings(values) for name, values in own.items()}
+        for host, own in state.items()
+    }
 
     baseline.write(path, {"cluster": "c", **baseline.packed(facts)})
 
@@ -232,7 +235,7 @@ def test_a_baseline_reads_back_as_it_was_written(tmp_path_factory, state):
 
 def said(slurm, listed=""):
     files = gres.load(gres.beside("/s/slurm.conf"), conf.reader({"/s/slurm.conf": slurm, "/s/gres.conf": listed}))
-    return meaning.of_slurm(files.slurm).values, meaning.of_gres(files, "n1").values
+    return normalized.of_slurm(files.slurm).values, normalized.of_gres(files, "n1").values
 
 
 LINES = [
@@ -358,7 +361,10 @@ def test_a_sites_text_is_shown_without_its_secrets(tmp_path):
     (tmp_path / "site").write_text("\n".join(lines))
 
     found = watched.collect(
-        conf.load("", conf.reader({})), False, [], [{"path": str(tmp_path / "site"), "show": True}], []
+        conf.load("", conf.reader({})),
+        False,
+        [],
+        {"files": [{"path": str(tmp_path / "site"), "show": True}], "commands": []},
     )
 
     assert "s3cret" not in json.dumps(found)

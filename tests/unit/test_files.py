@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils import hostlist
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
-from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import candidate, conf, edit, gres, gres_edit
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.config import syntax
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base import hostlist
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm_files import candidate, conf, edit, gres, gres_edit
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.configure.wanted import type_of
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files import syntax
 
 PATHS = gres.beside("/c/slurm.conf")
 NODES = ["n1", "n2", "n3", "n4"]

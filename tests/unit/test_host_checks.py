@@ -36,13 +36,13 @@ def test_an_upgrade_without_a_restart(lab):
 
 
 def test_nodes_newer_than_the_controller(lab):
-    lab.edit_view("nodes", "Version=24.11.5", "Version=25.05.1")
+    lab.edit_cluster_state("nodes", "Version=24.11.5", "Version=25.05.1")
 
     assert lab.alarms() == {("fail", "config.versions", "node1", "node2")}
 
 
 def test_threads_that_slurm_conf_does_not_know_of(lab):
-    lab.edit_view("nodes", "ThreadsPerCore=2", "ThreadsPerCore=1")
+    lab.edit_cluster_state("nodes", "ThreadsPerCore=2", "ThreadsPerCore=1")
 
     assert "ThreadsPerCore=2" in lab.findings("config.topology", "warn")[0].fix
 
@@ -70,7 +70,7 @@ def test_unreadable_files_are_never_a_pass(lab):
 )
 def test_autodetect(h100, libraries, kind, summary):
     h100.edit_file("here", "gres.conf", "Name=mps", "AutoDetect=nvml\nName=mps")
-    h100.edit_view("nodes", "gpu:h100", f"gpu:{kind}")
+    h100.edit_cluster_state("nodes", "gpu:h100", f"gpu:{kind}")
     slurm(h100, "here")["detection"] = {"plugins": ["gpu_nvml.so"], "libraries": libraries}
 
     found = [one.summary for one in h100.findings("config.autodetect", "fail")]

@@ -174,7 +174,7 @@ def test_an_unsound_placement(lab, case, old, new, summary):
 
 
 def test_a_defect_is_known_only_in_the_versions_that_have_it(lab):
-    lab.edit_view("config", "24.11.5", "25.11.0")
+    lab.edit_cluster_state("config", "24.11.5", "25.11.0")
 
     assert len(lab.findings("binding.placement", "fail")) == 3
 
@@ -195,9 +195,9 @@ def test_a_limit_with_the_wrong_effect(lab, name, change, status):
 
 
 def test_a_node_that_slurm_took_out_fails_and_a_drained_one_is_untested(lab):
-    healthy = lab.view["nodes"]
+    healthy = lab.cluster_state["nodes"]
     for reason, status in (("gres/gpu count reported lower than configured (5 < 6)", "fail"), ("new disk", "error")):
-        lab.view["nodes"] = re.sub(
+        lab.cluster_state["nodes"] = re.sub(
             "State=IDLE", f"Reason={reason} [slurm@1798876800]\n State=IDLE+DRAIN", healthy, count=1
         )
 

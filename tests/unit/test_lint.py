@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.offline import lint
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.versions import version_of
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files.versions import version_of
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.offline import lint
 from tests.harness import command, finish
 
 FILES = {

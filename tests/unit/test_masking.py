@@ -2,15 +2,15 @@
 
 import json
 import shutil
-import subprocess
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils import masking
-from ansible_collections.clusterproof.hpc.plugins.module_utils.digests import restored, shown
-from ansible_collections.clusterproof.hpc.plugins.module_utils.node import bundle, probe, snapshot
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base import masking
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.digests import restored, shown
+from ansible_collections.clusterproof.hpc.plugins.module_utils.node import collector
+from ansible_collections.clusterproof.hpc.plugins.module_utils.node.measurements import program
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import records
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.drift import baseline
 from tests.harness import ROOT, command, finish
@@ -115,11 +115,10 @@ def test_reasons_that_differ_in_what_is_hidden_stay_apart_and_come_back():
 
 def test_a_site_checks_output_is_masked_on_the_node_after_its_pattern_is_sought():
     argv = ["sh", "-c", 'echo "password=$1 for ${0#*=}"', "--token=s3cret", "$(echo)"]
-    script = bundle.script({"command": argv, "seconds": 10, "pattern": "for s3cret"})
 
-    (task,) = probe.decode(subprocess.run(["sh"], input=script, capture_output=True, text=True, check=True).stdout)
+    result = program.run(argv, 10, pattern="for s3cret")
 
-    assert task["command"] == {"rc": 0, "output": "password=(hidden) for (hidden)\n", "matched": True}
+    assert result == {"started": True, "rc": 0, "output": "password=(hidden) for (hidden)\n", "matched": True}
 
 
 def test_a_snapshot_has_no_comment_and_no_secret(tmp_path):
@@ -128,7 +127,7 @@ def test_a_snapshot_has_no_comment_and_no_secret(tmp_path):
     )
     watch = {"files": [], "commands": [{"name": "a", "command": ["echo", "--token", "s3cret"]}]}
 
-    found = snapshot.collect(slurm_conf=str(tmp_path / "slurm.conf"), watch=watch)
+    found = collector.collect(slurm_conf=str(tmp_path / "slurm.conf"), watch=watch)
 
     assert "cret" not in json.dumps(found).replace(str(tmp_path), "")
     assert found["slurm"]["files"][str(tmp_path / "slurm.conf")].splitlines()[2] == "A=\\#1"

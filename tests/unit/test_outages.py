@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import Result
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.command import Result
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import outages
 
 

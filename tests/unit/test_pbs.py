@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError
 from ansible_collections.clusterproof.hpc.plugins.module_utils.pbs import client, objects, scheduler
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils import planner
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import planner
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suite import Stage
 from tests.unit.conftest import RECORDED, Recording
 
 
@@ -89,12 +90,12 @@ def test_the_recorded_run_is_healthy(pbs):
 
 
 BREAKS = {
-    "provisioning.hook": lambda pbs: pbs.view["hook"]["site_provision"].update(enabled="false"),
-    "provisioning.nodes": lambda pbs: pbs.view["node"]["node2"].pop("provision_enable"),
-    "provisioning.scheduler": lambda pbs: pbs.view["counted"].remove("aoe"),
-    "gpu.counted": lambda pbs: pbs.view["counted"].remove("ngpus"),
+    "provisioning.hook": lambda pbs: pbs.cluster_state["hook"]["site_provision"].update(enabled="false"),
+    "provisioning.nodes": lambda pbs: pbs.cluster_state["node"]["node2"].pop("provision_enable"),
+    "provisioning.scheduler": lambda pbs: pbs.cluster_state["counted"].remove("aoe"),
+    "gpu.counted": lambda pbs: pbs.cluster_state["counted"].remove("ngpus"),
     "gpu.scheduled": lambda pbs: pbs.jobs("gpu", "extra")[0].update(outcome="granted"),
-    "config.cgroups": lambda pbs: pbs.view.update(cgroups="{"),
+    "config.cgroups": lambda pbs: pbs.cluster_state.update(cgroups="{"),
     "config.hooks": lambda pbs: pbs.snapshots["node1"]["pbs"]["hooks"].update({"pbs_cgroups.PY": "0"}),
     "provisioning.requests": lambda pbs: case(pbs, "two AOEs in one job")["jobs"][0].update(id="9.ctl"),
 }
@@ -127,7 +128,7 @@ def test_a_case_is_held_to_what_was_asked(pbs, name, change, says):
 
 
 def test_the_stand_in_exists_only_while_the_nodes_are_the_runs(pbs):
-    kinds = [step["kind"] for step in planner.plan_provisioning(pbs.run).changes]
+    kinds = [step["kind"] for step in planner.plan_stage(pbs.run, Stage.ALONE).changes]
 
     assert kinds[-3:] == ["nodes", "aside", "stand-in"]
 
@@ -137,16 +138,16 @@ def test_the_stand_in_exists_only_while_the_nodes_are_the_runs(pbs):
     [
         lambda pbs: pbs.header["settings"]["provision_nodes"].pop(),
         lambda pbs: pbs.header["settings"].update(provision_set_aside=False),
-        lambda pbs: pbs.view["node"]["node2"].update(jobs="7.ctl/0"),
-        lambda pbs: pbs.view["server"]["ctl"].update(scheduling="False"),
-        lambda pbs: pbs.view["server"]["ctl"].update(log_events="127"),
-        lambda pbs: pbs.view["node"]["node2"].update(queue="workq"),
+        lambda pbs: pbs.cluster_state["node"]["node2"].update(jobs="7.ctl/0"),
+        lambda pbs: pbs.cluster_state["server"]["ctl"].update(scheduling="False"),
+        lambda pbs: pbs.cluster_state["server"]["ctl"].update(log_events="127"),
+        lambda pbs: pbs.cluster_state["node"]["node2"].update(queue="workq"),
     ],
 )
 def test_nothing_is_provisioned_unless_it_is_safe(pbs, change):
     change(pbs)
 
-    plan = planner.plan_provisioning(pbs.run)
+    plan = planner.plan_stage(pbs.run, Stage.ALONE)
 
     assert (plan.changes, plan.size, [note.status for note in plan.notes]) == ([], 0, ["error"])
 
@@ -158,10 +159,10 @@ def test_a_vnode_is_not_taken_for_a_host_list():
 
 
 def test_a_host_with_several_vnodes_is_not_blamed_for_its_count(pbs):
-    own = pbs.view["node"]["node2"]
+    own = pbs.cluster_state["node"]["node2"]
     del own["resources_available.aoe"]
     for number in (0, 1):
-        pbs.view["node"][f"node2[{number}]"] = {**own, "resources_available.ngpus": "3"}
+        pbs.cluster_state["node"][f"node2[{number}]"] = {**own, "resources_available.ngpus": "3"}
     own["resources_available.ngpus"] = "0"
 
     assert {alarm[0] for alarm in pbs.alarms()} == {"error"}

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import records
-from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.runner import request_of
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils import planner, settings
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.suites.cases import Layout, cases, fits
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.suites.load import sizes
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import job_options, records
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import planner, settings
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suite import Stage
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.binding.cases import Layout, cases, fits
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.load.jobs import sizes
 
 
 def jobs(plan):
@@ -34,7 +34,7 @@ def test_load_has_every_size_and_must_both_overlap_and_wait(gpus):
 
 def test_only_load_jobs_that_cannot_fit_go_straight_to_the_queue(lab):
     def ask_at_once():
-        load = [job for job in jobs(planner.plan_suites(lab.run)) if job.suite == "load"]
+        load = [job for job in jobs(planner.plan_stage(lab.run, Stage.MAIN)) if job.suite == "load"]
         return [job.expect["gpus"] for job in load if job.mode == "allocate"]
 
     assert ask_at_once() == [6, 6]
@@ -44,22 +44,22 @@ def test_only_load_jobs_that_cannot_fit_go_straight_to_the_queue(lab):
 
 
 def test_a_large_class_shares_jobs_and_every_node_gets_one(lab):
-    block = lab.view["nodes"].split("NodeName=node2")[0]
-    lab.view["nodes"] = "".join(block.replace("node1", f"node{number}") for number in range(1, 1001))
-    lab.edit_view("partitions", "node[1-2]", "node[1-1000]")
+    block = lab.cluster_state["nodes"].split("NodeName=node2")[0]
+    lab.cluster_state["nodes"] = "".join(block.replace("node1", f"node{number}") for number in range(1, 1001))
+    lab.edit_cluster_state("partitions", "node[1-2]", "node[1-1000]")
 
-    planned = jobs(planner.plan_suites(lab.run))
+    planned = jobs(planner.plan_stage(lab.run, Stage.MAIN))
 
     assert len(planned) < 300
     assert sorted(node for job in planned if job.name == "sweep" for node in job.nodes) == sorted(
-        records.nodes(lab.view["nodes"])
+        records.nodes(lab.cluster_state["nodes"])
     )
 
 
 def test_no_job_can_leave_the_nodes_in_scope(lab):
     lab.header["settings"]["nodes"] = ["node2"]
 
-    requests = [request_of(job, job.nodes) for job in jobs(planner.plan_suites(lab.run))]
+    requests = [job_options.of_job(job, job.nodes) for job in jobs(planner.plan_stage(lab.run, Stage.MAIN))]
 
     assert requests
     assert all(
@@ -68,9 +68,9 @@ def test_no_job_can_leave_the_nodes_in_scope(lab):
 
 
 def test_level_jobs_plans_no_change(lab):
-    lab.header["settings"]["level"], lab.view["jobs_waiting"] = "jobs", True
+    lab.header["settings"]["level"], lab.cluster_state["jobs_waiting"] = "jobs", True
 
-    assert planner.plan_suites(lab.run).changes == []
+    assert planner.plan_stage(lab.run, Stage.MAIN).changes == []
 
 
 @pytest.mark.parametrize(
@@ -97,9 +97,9 @@ def test_level_jobs_plans_no_change(lab):
 def test_nothing_is_planned_where_a_job_might_preempt(lab, edits, why):
     lab.header["settings"]["level"] = "jobs"
     for one in edits:
-        lab.edit_view(*one)
+        lab.edit_cluster_state(*one)
 
-    assert jobs(planner.plan_suites(lab.run)) == []
+    assert jobs(planner.plan_stage(lab.run, Stage.MAIN)) == []
     assert why in lab.run.access["node1"].why
 
 

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils import planner
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.checks import gpu
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import document, forms, terminal
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import forms, terminal
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import document, planner
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suite import Stage
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.gpu import driver
 from tests.unit.conftest import Recording
 
 RECORDINGS = {name: Recording(name) for name in ("lab", "lab-with-plan", "h100-mps-daemon", "pbs")}
@@ -101,7 +102,7 @@ def test_a_run_that_ended_after_reading_the_nodes_is_incomplete(lab):
 
 def test_a_saved_plan_that_was_not_finished_gives_one_headline_whatever_the_coverage(lab):
     lab.header["settings"]["min_coverage"] = 0
-    lab.observed = {"plan": planner.plan_suites(lab.run).to_save(), "finished": False}
+    lab.observed = {"plan": planner.plan_stage(lab.run, Stage.MAIN).to_save(), "finished": False}
 
     assert (lab.verdict, lab.alarms()) == ("incomplete", {("error", "run.scheduler")})
     assert "0 of 12 GPUs tested, 0 of 2 nodes fully tested" in terminal.render(report_of(lab), colour=False)
@@ -109,8 +110,8 @@ def test_a_saved_plan_that_was_not_finished_gives_one_headline_whatever_the_cove
 
 
 def test_a_check_that_raises_is_an_error_on_its_node_alone(lab, monkeypatch):
-    by_type = gpu._by_type
-    monkeypatch.setattr(gpu, "_by_type", lambda items: by_type(items) if items is not broken else 1 / 0)
+    by_type = driver._by_type
+    monkeypatch.setattr(driver, "_by_type", lambda items: by_type(items) if items is not broken else 1 / 0)
     run = lab.run
     broken = run.cluster.nodes["node2"].gres
 
@@ -127,7 +128,7 @@ def test_a_run_that_proves_nothing_says_so(lab):
 
 
 def test_a_waived_node_that_took_no_job_has_a_reason_to_be_untested(lab):
-    lab.edit_view("nodes", "State=IDLE", "State=IDLE+DRAIN+INVALID_REG")
+    lab.edit_cluster_state("nodes", "State=IDLE", "State=IDLE+DRAIN+INVALID_REG")
     lab.header["settings"]["waivers"] = [{"check": "node.usable", "reason": "RMA", "expires": "2099-01-01"}]
 
     assert (report_of(lab)["verdict"], lab.alarms()) == ("incomplete", {("error", "run.coverage", "node1", "node2")})
@@ -188,7 +189,7 @@ def test_a_waiver_covers_only_the_nodes_that_it_names_and_that_have_it(lab, waiv
 def test_a_site_check_is_planned_and_owed_on_the_nodes_that_have_it(lab):
     lab.snapshots["node2"]["site_checks"] = [{"name": "burn", "command": ["false"]}]
 
-    assert [job.nodes for job in planner.plan_suites(lab.run).jobs if job.suite == "site"] == [["node2"]]
+    assert [job.nodes for job in planner.plan_stage(lab.run, Stage.MAIN).jobs if job.suite == "site"] == [["node2"]]
     assert lab.alarms() == {("error", "site.burn", "node2")}
 
 

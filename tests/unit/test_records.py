@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils import handover, journal, session
+from ansible_collections.clusterproof.hpc.plugins.module_utils.jobs import journal, result_spool, session
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_a_journal_that_cannot_be_read_is_named_and_kept_and_hides_no_other(tmp_
     (tmp_path / "a.1.jsonl").write_bytes(content)
     journal.Journal.create("b", "lab").record({"kind": "jobs", "what": "jobs named b"})
     undone = []
-    kinds = {"jobs": session.Kind(None, lambda _, step: undone.append(step["what"]))}
+    kinds = {"jobs": session.ReversibleChange(None, lambda _, step: undone.append(step["what"]))}
 
     unread, whole = session.clean_up(None, kinds, "lab", check_mode=False)
 
@@ -34,11 +34,11 @@ def test_a_journal_that_cannot_be_read_is_named_and_kept_and_hides_no_other(tmp_
 
 
 def test_only_an_answer_that_nobody_claimed_for_an_hour_is_removed(tmp_path, monkeypatch):
-    monkeypatch.setattr(handover, "PREFIX", f"{tmp_path}/run-")
+    monkeypatch.setattr(result_spool, "PREFIX", f"{tmp_path}/run-")
     for name, age in (("old", 3700), ("recent", 3500)):
-        handover.keep({}, handover.PREFIX + name, wait=False)
-        os.utime(handover.answer_path(handover.PREFIX + name), (time.time() - age,) * 2)
+        result_spool.keep({}, result_spool.PREFIX + name, wait=False)
+        os.utime(result_spool.answer_path(result_spool.PREFIX + name), (time.time() - age,) * 2)
 
-    handover.keep({}, f"{handover.PREFIX}new", wait=False)
+    result_spool.keep({}, f"{result_spool.PREFIX}new", wait=False)
 
     assert sorted(path.name for path in tmp_path.iterdir()) == ["run-new.json", "run-recent.json"]

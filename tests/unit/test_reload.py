@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError
 from tests.unit.stand_in import MORE_MPS, StandIn
 
 CHANGE = {"cgroup_conf": {"AllowedRAMSpace": 101}}

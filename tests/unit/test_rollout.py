@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.configure import rollout
 from tests.unit.stand_in import MORE_MPS, NODES, Killed, StandIn
 
@@ -107,7 +107,7 @@ def test_a_partition_that_is_closed_meanwhile_stops_the_reload(cluster):
     old = cluster.files()
 
     def close(action):
-        cluster.view["partitions"] = cluster.view["partitions"].replace(
+        cluster.cluster_state["partitions"] = cluster.cluster_state["partitions"].replace(
             "State=UP", "State=DOWN" if action == "write" else "State=UP"
         )
 

@@ -10,9 +10,9 @@ import sys
 import pytest
 import yaml
 
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.convert import UsageError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import UsageError
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.core.store import Store
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.drift import history
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.store import Store
 from tests.harness import ROOT, SCRIPTS, command, finish
 
 

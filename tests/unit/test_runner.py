@@ -4,9 +4,10 @@ import threading
 
 import pytest
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError, Result
-from ansible_collections.clusterproof.hpc.plugins.module_utils.job import Job
-from ansible_collections.clusterproof.hpc.plugins.module_utils.runner import Runner
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.command import Result
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.contracts.job import Batch, Job, Resources, SubmitTarget
+from ansible_collections.clusterproof.hpc.plugins.module_utils.jobs.runner import Runner
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.queue import Queue
 
 JOBS = 30
@@ -38,9 +39,9 @@ class Polling(Runner):
 def test_a_controller_that_has_gone_is_not_waited_for_by_each_job_in_turn():
     client = NoController()
     runner = Polling(Queue(client, "tag", [], threading.Event(), 60))
-    jobs = [[Job("load", str(at), ["node1"], [], {}, "", {}, [])._asdict()] for at in range(JOBS)]
+    jobs = [[Job("load", str(at), ["node1"], SubmitTarget("gpu"), Resources())] for at in range(JOBS)]
 
     with pytest.raises(ClusterError, match="Unable to contact"):
-        runner.run({"title": "load", "busy": False, "sequences": jobs})
+        runner.run(Batch("load", jobs))
 
     assert client.requests < JOBS / 3

@@ -1,19 +1,14 @@
-"""Pack the probe into one shell script, so that it needs neither a shared file system nor anything installed."""
+"""Pack Python code into one shell script, so that it needs neither a shared file system nor anything installed."""
 
+import ast
 import base64
+import importlib
 import inspect
 import json
-import re
-import sys
-import threading
 import zlib
 from functools import lru_cache
 from importlib.util import resolve_name
-from types import ModuleType
-from typing import Dict
-
-from ..command import Json
-from . import cuda, probe, snapshot  # noqa: F401 (the probe imports the other two late)
+from typing import Dict, Iterator, Mapping
 
 # Exit codes 126 and 127 say that this Python is not there, or too old.
 _SCRIPT = """#!/bin/sh
@@ -33,7 +28,7 @@ class Bundle:
     def exec_module(self, module):
         exec(compile(SOURCES.get(module.__name__, ""), module.__name__, "exec"), module.__dict__)
 sys.meta_path.insert(0, Bundle())
-from {entry} import main
+from bundle.{entry} import main
 main(json.loads({options!r}))
 END
     code=$?
@@ -42,30 +37,34 @@ done
 echo "this node has no Python 3.6 or later" >&2
 exit 127
 """
-_ROOT = probe.__name__.rpartition(".node.")[0]
-_PACKING = threading.Lock()  # inspect.getsource fails when two threads ask it for a zipped module at once
+_ROOT = __name__.rpartition(".node.")[0]
 
 
-def _needed(module: ModuleType, found: Dict[str, str]) -> Dict[str, str]:
-    """The source of the module, and of all that it imports from this package."""
-    source = found[module.__name__] = inspect.getsource(module)
-    for origin, names in re.findall(r"(?m)^ *from (\.+[\w.]*) import (.*)", source):
-        base = resolve_name(origin, module.__name__.rpartition(".")[0])
-        for name in (base, *(f"{base}.{name.split()[0]}" for name in names.split(","))):
-            if name in sys.modules and name not in found and not hasattr(sys.modules[name], "__path__"):
-                _needed(sys.modules[name], found)
-    return found
+def _imported_by(name: str, source: str) -> Iterator[str]:
+    """The modules of this package that a module imports, also inside its functions."""
+    for statement in ast.walk(ast.parse(source)):
+        if isinstance(statement, ast.ImportFrom) and statement.level:
+            origin = resolve_name("." * statement.level + (statement.module or ""), name.rpartition(".")[0])
+            if hasattr(importlib.import_module(origin), "__path__"):
+                yield from (f"{origin}.{alias.name}" for alias in statement.names)
+            else:
+                yield origin
 
 
 @lru_cache(maxsize=None)
-def _sources(entry: ModuleType) -> str:
-    sources = {name.replace(_ROOT, "bundle"): source for name, source in _needed(entry, {}).items()}
-    return base64.b64encode(zlib.compress(json.dumps(sources).encode())).decode()
+def pack(*modules: str) -> str:
+    """The source of the modules, such as "node.probe", and of all that they import from this package."""
+    sources: Dict[str, str] = {}
+    wanted = [f"{_ROOT}.{module}" for module in modules]
+    while wanted:
+        name = wanted.pop()
+        if name not in sources:
+            sources[name] = inspect.getsource(importlib.import_module(name))
+            wanted += _imported_by(name, sources[name])
+    renamed = {name.replace(_ROOT, "bundle"): source for name, source in sources.items()}
+    return base64.b64encode(zlib.compress(json.dumps(renamed).encode())).decode()
 
 
-def script(options: Json, entry: ModuleType = probe) -> str:
-    """A script that calls the `main` of `entry` with the options."""
-    name = entry.__name__.replace(_ROOT, "bundle")
-    with _PACKING:
-        sources = _sources(entry)
-    return _SCRIPT.format(sources=sources, entry=name, options=json.dumps(options))
+def script(packed: str, entry: str, options: Mapping[str, object]) -> str:
+    """A script that calls the `main` of module `entry` with the options."""
+    return _SCRIPT.format(sources=packed, entry=entry, options=json.dumps(options))

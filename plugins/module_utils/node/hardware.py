@@ -9,9 +9,10 @@ import stat
 from functools import lru_cache
 from typing import Dict, List, NamedTuple, Optional, Sequence, Tuple
 
-from ..command import Json, run
-from ..hostlist import expand_ids, natural
-from ..text_file import read
+from ..base.command import run
+from ..base.hostlist import expand_ids, natural
+from ..base.text_file import read
+from ..contracts.snapshot import DeviceFile, GpuFiles, Hardware
 
 NVIDIA_MAJOR = 195
 PCI = "/sys/bus/pci/devices"
@@ -44,7 +45,7 @@ class Gpu(NamedTuple):
     vbios: str = ""
 
 
-def describe(path: str) -> Optional[Json]:
+def describe(path: str) -> Optional[DeviceFile]:
     try:
         found = os.stat(path)
     except OSError:
@@ -62,7 +63,7 @@ def try_open(path: str, simulated: bool) -> str:
     return "open"
 
 
-def collect_gpus(attributes: Sequence[str] = ()) -> Json:
+def collect_gpus(attributes: Sequence[str] = ()) -> GpuFiles:
     paths = [path for pattern in _DRIVER_FILES for path in glob.glob(pattern)]
     render_nodes = {}
     for folder in glob.glob(f"{PCI}/*"):
@@ -80,7 +81,7 @@ def collect_gpus(attributes: Sequence[str] = ()) -> Json:
     }
 
 
-def collect(ask_driver: bool = True, modes: bool = False) -> Json:
+def collect(ask_driver: bool = True, modes: bool = False) -> Hardware:
     cpus = {}
     for folder in glob.glob("/sys/devices/system/cpu/cpu[0-9]*/topology"):
         package, siblings = read(f"{folder}/physical_package_id"), read(f"{folder}/thread_siblings_list")
@@ -110,23 +111,23 @@ def _fields(text: str) -> Dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in text.splitlines())}
 
 
-def _local_cpus(hardware: Json, address: str) -> List[int]:
+def _local_cpus(hardware: GpuFiles, address: str) -> List[int]:
     return _cpus(attribute(hardware, address, "local_cpulist"))
 
 
 _cpus = lru_cache(maxsize=1024)(expand_ids)  # thousands of nodes have the same few lists
 
 
-def attribute(hardware: Json, address: str, name: str) -> str:
-    return str(hardware["files"].get(f"{PCI}/{address}/{name}", "")).strip()
+def attribute(hardware: GpuFiles, address: str, name: str) -> str:
+    return hardware["files"].get(f"{PCI}/{address}/{name}", "").strip()
 
 
-def gpus(hardware: Json) -> List[Gpu]:
+def gpus(hardware: GpuFiles) -> List[Gpu]:
     """The GPUs that the driver knows, whether or not their device files exist."""
     return sorted(_nvidia_gpus(hardware) or _amd_gpus(hardware), key=lambda gpu: natural(gpu.device))
 
 
-def _nvidia_gpus(hardware: Json) -> List[Gpu]:
+def _nvidia_gpus(hardware: GpuFiles) -> List[Gpu]:
     found: List[Gpu] = []
     files = hardware["files"]
     capabilities = {path: text for path, text in files.items() if "/capabilities/" in path}
@@ -144,7 +145,7 @@ def _nvidia_gpus(hardware: Json) -> List[Gpu]:
     return found
 
 
-def _amd_gpus(hardware: Json) -> List[Gpu]:
+def _amd_gpus(hardware: GpuFiles) -> List[Gpu]:
     if "/dev/kfd" not in hardware["devices"]:
         return []
 
@@ -156,20 +157,20 @@ def _amd_gpus(hardware: Json) -> List[Gpu]:
     return [card(device, at) for at, device in nodes if attribute(hardware, at, "vendor") == "0x1002"]
 
 
-def driver_version(hardware: Json) -> str:
+def driver_version(hardware: GpuFiles) -> str:
     files = hardware["files"]
     match = re.search(r"\s(\d+\.\d+(?:\.\d+)?)\s", files.get("/proc/driver/nvidia/version", ""))
     return match[1] if match else str(files.get("/sys/module/amdgpu/version", "")).strip()
 
 
-def simulated(hardware: Json, listed: List[Gpu]) -> bool:
+def simulated(hardware: GpuFiles, listed: List[Gpu]) -> bool:
     """NVIDIA's driver always uses major 195. Cards that it seems to list under another one are stand-ins."""
     cards = [found for path, found in hardware["devices"].items() if found and re.fullmatch(r"/dev/nvidia\d+", path)]
     stand_ins = bool(cards) and all(card["device"] and card["major"] != NVIDIA_MAJOR for card in cards)
     return stand_ins and any(gpu.vendor == "nvidia" for gpu in listed)
 
 
-def cores(hardware: Json) -> List[List[int]]:
+def cores(hardware: Hardware) -> List[List[int]]:
     """The kernel's CPU ids of each core, in the order in which Slurm numbers cores: by socket, then NUMA node."""
     return _cores(tuple(hardware["numa"]), tuple(hardware["cores"].items()))
 

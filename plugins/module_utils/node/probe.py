@@ -1,107 +1,77 @@
-"""Runs inside a job and reports what the task can really touch."""
+"""Runs inside a job and reports what the task can really touch, with the measurements that its step asks for."""
 
-import base64
-import json
+import importlib
 import os
-import re
-import signal
 import sys
-import time
-import zlib
-from contextlib import suppress
-from typing import Dict, Iterator, List
+from typing import Any, Dict, Sequence, Tuple
 
-from ..command import Json, run
-from ..masking import masked_output
-from . import hardware
+from ..base.errors import raised_at, unexpected
+from ..contracts.results import Task
+from ..contracts.typed import TypedDict
+from . import framing, hardware
 
-MARK = "@clusterproof"
+MODULE = "node.probe"
 NO_GPU = 70  # a batch job has no shared file system to write to, so its exit code is its report
 VARIABLES = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE")
-KEPT_OUTPUT = 64 * 1024
 
 
-def observe(options: Json) -> Json:
+class CallBack(TypedDict):
+    """Where to send the report, under a scheduler that does not return a job's output."""
+
+    host: str
+    port: int
+    token: str
+    stay: bool  # the task then keeps its GPUs until the submit host hangs up
+
+
+class Options(TypedDict, total=False):
+    measurements: Sequence[Tuple[str, Dict[str, Any]]]  # each is a job.Measurement
+    node: str
+    batch: bool
+    call_back: CallBack
+
+
+def observe(options: Options) -> Task:
     found = hardware.collect_gpus()
     gpus = hardware.gpus(found)
     simulated = hardware.simulated(found, gpus)
-    seen: Json = {
+    task: Task = {
         "node": options.get("node") or os.environ.get("SLURMD_NODENAME", ""),
         "devices": {gpu.device: hardware.try_open(gpu.device, simulated) for gpu in gpus},
         "env": {name: os.environ[name] for name in VARIABLES if name in os.environ},
         "affinity": sorted(os.sched_getaffinity(0)),
     }
-    # Imported late: most tasks need neither, and a job may start hundreds of them.
-    if options.get("cuda") and not simulated and any(gpu.vendor == "nvidia" for gpu in gpus):
-        from . import cuda
-
-        seen[options["cuda"]] = cuda.measure() if options["cuda"] == "computed" else cuda.multiprocessors()
-    if options.get("snapshot"):
-        from .snapshot import collect
-
-        seen["snapshot"] = collect()
-    if options.get("command"):
-        seen["command"] = _site_command(options["command"], options["seconds"], options["pattern"])
-    time.sleep(options.get("sleep", 0))
-    return seen
+    for name, arguments in options.get("measurements", ()):
+        _measure(task, name, arguments)
+    return task
 
 
-def _site_command(argv: List[str], seconds: int, pattern: str) -> Json:
-    """The pattern is looked for here, since what it matches may not leave the node."""
-    done = run(argv, timeout=seconds, env=dict(os.environ))
-    output = done.out + done.err
-    # Twice as much is masked as is kept, so that the cut parts no secret from its name.
-    found: Json = {"rc": done.rc, "output": masked_output(argv, output[-2 * KEPT_OUTPUT :])[-KEPT_OUTPUT:]}
-    with suppress(re.error):  # the node's Python may be too old for it; the controller then searches the masked text
-        found["matched"] = bool(re.search(pattern, output[-KEPT_OUTPUT:], re.MULTILINE))
-    return found
+def _measure(task: Task, name: str, arguments: Dict[str, Any]) -> None:
+    """One measurement that raises does not cost the task its other results."""
+    file, function = name.split(".")
+    try:
+        module = importlib.import_module(f".measurements.{file}", __package__)
+        task.setdefault("measured", {})[name] = getattr(module, function)(**arguments)
+    except Exception as error:
+        task.setdefault("raised", {})[name] = f"{unexpected(error)}, at {raised_at(error)}"
 
 
-def _snapshot(options: Json) -> Json:
-    """Outside a job no time limit would end a read that hangs, and no GPU can be opened."""
-    from .snapshot import collect
-
-    signal.alarm(options["seconds"])
-    return {"node": os.environ["SLURMD_NODENAME"], "snapshot": collect(ask_driver=False, **options["only_snapshot"])}
-
-
-def main(options: Json) -> None:
-    seen = _snapshot(options) if "only_snapshot" in options else observe(options)
+def main(options: Options) -> None:
+    task = observe(options)
     if options.get("batch"):
-        sys.exit(0 if "open" in seen["devices"].values() else NO_GPU)
-    if options.get("call"):
-        _call(encode("0", seen), *options["call"])
+        sys.exit(0 if "open" in task["devices"].values() else NO_GPU)
+    if "call_back" in options:
+        _send(framing.encode("0", task), options["call_back"])
     else:
-        sys.stdout.write(encode(os.environ.get("SLURM_PROCID", "0"), seen))
+        sys.stdout.write(framing.encode(os.environ.get("SLURM_PROCID", "0"), task))
 
 
-def _call(report: str, host: str, port: int, token: str) -> None:
-    """The task then stays, holding its GPUs, until the submit host hangs up."""
-    import socket
+def _send(report: str, to: CallBack) -> None:
+    import socket  # here, because most tasks do not need it, and a job may start hundreds of them
 
-    with socket.create_connection((host, port), 30) as call:
-        call.sendall(f"{token}\n{report}".encode())
-        call.shutdown(socket.SHUT_WR)
-        call.settimeout(None)
-        call.recv(1)
-
-
-def encode(task: str, seen: Json) -> str:
-    """Short marked lines: srun interleaves long ones, and a site's prolog may print its own."""
-    text = base64.b64encode(zlib.compress(json.dumps(seen).encode())).decode()
-    return "".join(f"\n{MARK} {task} {text[at : at + 900]}\n" for at in range(0, len(text), 900))
-
-
-def decode(output: str) -> List[Json]:
-    return list(each_decoded(output))
-
-
-def each_decoded(output: str) -> Iterator[Json]:
-    pieces: Dict[str, List[str]] = {}
-    for words in map(str.split, output.splitlines()):
-        if words[-3:-2] == [MARK]:
-            pieces.setdefault(words[-2], []).append(words[-1])
-    for _, parts in sorted(pieces.items()):
-        # A task that was killed halfway counts as one that did not answer.
-        with suppress(ValueError, zlib.error):
-            yield json.loads(zlib.decompress(base64.b64decode("".join(parts))).decode())
+    with socket.create_connection((to["host"], to["port"]), 30) as connection:
+        connection.sendall(f"{to['token']}\n{report}".encode())
+        connection.shutdown(socket.SHUT_WR)
+        if to["stay"]:
+            connection.settimeout(None)
+            connection.recv(1)

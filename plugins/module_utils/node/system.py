@@ -5,11 +5,12 @@ import os
 import re
 from typing import Dict, List, Tuple
 
-from ..command import Json, run
-from ..text_file import read
+from ..base.command import run
+from ..base.text_file import read
+from ..contracts.snapshot import Detection, System
 
 
-def collect() -> Json:
+def collect() -> System:
     units = glob.glob("/etc/systemd/system/*.wants/*.service")
     mig = re.compile(r"(?i)\bmig\b")
     return {
@@ -21,8 +22,11 @@ def collect() -> Json:
 
 def _pam(service: str, parents: Tuple[str, ...]) -> Dict[str, str]:
     """Where the stack loads the two modules that matter here."""
-    path, found = os.path.join("/etc/pam.d", service), {}
-    for number, line in enumerate((read(path) or "").splitlines() if service not in parents else (), 1):
+    if service in parents:
+        return {}
+    path = os.path.join("/etc/pam.d", service)
+    found = {}
+    for number, line in enumerate((read(path) or "").splitlines(), 1):
         code = line.partition("#")[0].strip()
         included = re.search(r"(?:@include|\sinclude|\ssubstack)\s+(\S+)", code)
         module = re.search(r"(pam_slurm_adopt|pam_systemd)\.so", code)
@@ -33,7 +37,7 @@ def _pam(service: str, parents: Tuple[str, ...]) -> Dict[str, str]:
     return found
 
 
-def detection(plugin_dirs: List[str]) -> Json:
+def detection(plugin_dirs: List[str]) -> Detection:
     """What AutoDetect would find. `plugins` is None if Slurm's plugins are nowhere to be seen."""
     folders = [os.path.dirname(path) for pattern in plugin_dirs for path in glob.glob(f"{pattern}/gres_gpu.so")]
     plugins = [os.path.basename(path) for folder in folders for path in glob.glob(f"{folder}/gpu_*.so")]

@@ -3,44 +3,46 @@
 import socket
 from typing import Dict, Optional
 
-from ..command import ClusterError, Json
-from ..hostlist import fold
-from ..interrupt import until
-from ..session import Kind, cancel
+from ..base.errors import ClusterError
+from ..base.hostlist import fold
+from ..base.interrupt import until
+from ..contracts.changes import HookSetAside, Jobs, NewHook, OwnQueue, PbsObject, ProvisionLimit, StandInHook, TiedNodes
+from ..contracts.cluster_state import Objects
+from ..jobs.session import ReversibleChange, cancel
 from . import hooks, objects
 from .client import Client
 
 FAILED = "Vnode offlined since"  # how PBS begins its comment on a node that it took out
 
 
-def _delete_jobs(client: Client, step: Json) -> None:
+def _delete_jobs(client: Client, step: Jobs) -> None:
     # A job that is provisioning can be deleted only by force.
     cancel(lambda: client.jobs_named(step["name"]), lambda jobs: client.run("qdel", "-W", "force", *jobs))
 
 
-def _set(client: Client, step: Json) -> None:
+def _set(client: Client, step: PbsObject) -> None:
     objects.apply(client, step["object"], {step["name"]: step["during"]})
 
 
-def _reset(client: Client, step: Json) -> None:
+def _reset(client: Client, step: PbsObject) -> None:
     objects.apply(client, step["object"], {step["name"]: step["before"]})
 
 
-def _restore_limit(client: Client, step: Json) -> None:
+def _restore_limit(client: Client, step: ProvisionLimit) -> None:
     # Any other value is not the run's doing.
     if next(iter(client.objects("server").values())).get("max_concurrent_provision") == "1":
         objects.apply(client, "server", {"server": {"max_concurrent_provision": step["before"]}})
 
 
-def _add_hook(client: Client, step: Json) -> None:
+def _add_hook(client: Client, step: NewHook) -> None:
     hooks.apply(client, step["name"], hooks.Hook(step["attributes"], {"script": step["script"]}))
 
 
-def _remove_hook(client: Client, step: Json) -> None:
+def _remove_hook(client: Client, step: NewHook) -> None:
     objects.apply(client, "hook", {step["name"]: None})
 
 
-def _add_stand_in(client: Client, step: Json) -> None:
+def _add_stand_in(client: Client, step: StandInHook) -> None:
     able = {name for name, node in client.objects("node").items() if provisionable(node)}
     if able - set(step["nodes"]):
         raise ClusterError(f"it would also answer for {fold(able - set(step['nodes']))}")
@@ -51,7 +53,7 @@ def provisionable(node: Dict[str, str]) -> bool:
     return node.get("provision_enable") == "True" and bool(node.get("resources_available.aoe"))
 
 
-def _remove_stand_in(client: Client, step: Json) -> None:
+def _remove_stand_in(client: Client, step: StandInHook) -> None:
     """A request outlives its job, and would go to the next hook that has the event: the site's."""
     _await_rest(client, step)
     if client.jobs_named(step["tag"]):
@@ -59,7 +61,7 @@ def _remove_stand_in(client: Client, step: Json) -> None:
     _remove_hook(client, step)
 
 
-def _await_rest(client: Client, step: Json) -> None:
+def _await_rest(client: Client, step: OwnQueue) -> None:
     def at_rest() -> bool:
         return not any("provisioning" in node["state"] for node in _tied(client, step).values())
 
@@ -67,20 +69,20 @@ def _await_rest(client: Client, step: Json) -> None:
         raise ClusterError("a node is still provisioning; clean up again when it is done")
 
 
-def _tied(client: Client, step: Json) -> Json:
+def _tied(client: Client, step: OwnQueue) -> Objects:
     return {name: node for name, node in client.objects("node").items() if node.get("queue") == step["queue"]}
 
 
-def _set_aside(client: Client, step: Json) -> None:
+def _set_aside(client: Client, step: HookSetAside) -> None:
     """Only one hook may have the event, even a disabled one. Without this order, waiting jobs would be held."""
     hooks.apply(client, step["name"], hooks.Hook({"enabled": "false", "event": None}, {}))
 
 
-def _bring_back(client: Client, step: Json) -> None:
+def _bring_back(client: Client, step: HookSetAside) -> None:
     hooks.apply(client, step["name"], hooks.Hook({"event": "provision", "enabled": step["enabled"]}, {}))
 
 
-def _take_nodes(client: Client, step: Json) -> None:
+def _take_nodes(client: Client, step: TiedNodes) -> None:
     """Once a node is tied to the run's queue, no other job can land there. Only then is it sure to be idle."""
     objects.apply(client, "node", {name: {"queue": step["queue"]} for name in step["before"]})
     nodes = client.objects("node")
@@ -125,7 +127,7 @@ def _listens(host: str, port: int) -> bool:
     return True
 
 
-def _give_back(client: Client, step: Json) -> None:
+def _give_back(client: Client, step: TiedNodes) -> None:
     _await_rest(client, step)
     if step["stand_in"] in client.objects("hook"):
         raise ClusterError("the stand-in hook is still there")
@@ -144,11 +146,11 @@ def _give_back(client: Client, step: Json) -> None:
 
 
 KINDS = {
-    "jobs": Kind(lambda client, step: None, _delete_jobs),
-    "object": Kind(_set, _reset),
-    "limit": Kind(lambda client, step: None, _restore_limit),
-    "stand-in": Kind(_add_stand_in, _remove_stand_in),
-    "hook": Kind(_add_hook, _remove_hook),
-    "aside": Kind(_set_aside, _bring_back),
-    "nodes": Kind(_take_nodes, _give_back),
+    "jobs": ReversibleChange(lambda client, step: None, _delete_jobs),
+    "object": ReversibleChange(_set, _reset),
+    "limit": ReversibleChange(lambda client, step: None, _restore_limit),
+    "stand-in": ReversibleChange(_add_stand_in, _remove_stand_in),
+    "hook": ReversibleChange(_add_hook, _remove_hook),
+    "aside": ReversibleChange(_set_aside, _bring_back),
+    "nodes": ReversibleChange(_take_nodes, _give_back),
 }

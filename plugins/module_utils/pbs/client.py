@@ -4,11 +4,10 @@ import os
 import re
 from typing import Dict, List, Sequence
 
-from ..client import Commands
-from ..command import ClusterError
+from ..base.client import Commands
+from ..base.errors import ClusterError
+from ..contracts.cluster_state import Objects
 from . import locate
-
-Objects = Dict[str, Dict[str, str]]
 
 # Not JSON: PBS's own turns 007 into 7, repeats keys, and can be made invalid by any user's job.
 _LISTINGS = {

@@ -6,9 +6,9 @@ import time
 from contextlib import suppress
 from typing import Dict, List, NamedTuple, Optional
 
-from ..command import ClusterError
-from ..digests import slow_digest, without_comments
-from ..text_file import read
+from ..base.digests import slow_digest, without_comments
+from ..base.errors import ClusterError
+from ..base.text_file import read
 from . import objects
 from .client import Client, named
 

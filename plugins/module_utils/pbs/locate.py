@@ -6,8 +6,9 @@ import os
 import re
 from typing import Dict, List
 
-from ..command import Json, run
-from ..text_file import read
+from ..base.command import run
+from ..base.text_file import read
+from ..contracts.snapshot import PbsHost
 
 
 def settings() -> Dict[str, str]:
@@ -29,19 +30,20 @@ def hook_digests(folder: str) -> Dict[str, str]:
     return digests
 
 
-def collect() -> Json:
+def collect() -> PbsHost:
     found = settings()
     if "PBS_EXEC" not in found:
         return {}
     hooks = f"{mom_home(found)}/mom_priv/hooks"
     readable = found.get("PBS_START_MOM") == "1" and os.access(hooks, os.R_OK | os.X_OK)
-    cgroups = {"v2": os.path.exists("/sys/fs/cgroup/cgroup.controllers")}
-    cgroups["swap"] = os.path.exists("/sys/fs/cgroup/memory/memory.memsw.limit_in_bytes")
     return {
         "settings": found,
         "version": run([f"{found['PBS_EXEC']}/bin/qstat", "--version"], timeout=10).out.rpartition("=")[2].strip(),
         "hooks": hook_digests(hooks) if readable else None,
-        "cgroups": cgroups,
+        "cgroups": {
+            "v2": os.path.exists("/sys/fs/cgroup/cgroup.controllers"),
+            "swap": os.path.exists("/sys/fs/cgroup/memory/memory.memsw.limit_in_bytes"),
+        },
     }
 
 

@@ -2,7 +2,8 @@
 
 from typing import Callable, List
 
-from ..command import ClusterError, Json
+from ..base.errors import ClusterError
+from ..contracts.typed import Json
 from . import objects
 from .client import Client
 

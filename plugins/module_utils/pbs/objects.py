@@ -3,9 +3,11 @@
 import re
 from typing import Any, Dict, List, NamedTuple, Optional, Tuple
 
-from ..command import ClusterError, Json
-from ..hostlist import HostlistError, expand
-from .client import Client, Objects, named, quote
+from ..base.errors import ClusterError
+from ..base.hostlist import HostlistError, expand
+from ..contracts.cluster_state import Objects
+from ..contracts.typed import Json
+from .client import Client, named, quote
 
 UNSET = "unset"
 # What an attribute shows again once it is unset.

@@ -4,13 +4,12 @@ import glob
 import os
 import re
 import time
-from typing import Dict, List, Tuple
+from typing import Dict, List
 
-from ..command import Json
+from ..contracts.provisioning import RUNNING, Case, CaseJobResult, CaseResult
 from . import changes
 from .queue import Queue
 
-RUNNING = "42"  # job_state is R already while a node provisions
 # How long a job that should run may be told no. Just after another has gone, the scheduler can be a cycle behind.
 PATIENCE = 15
 _ABOUT = re.compile(r"(?i)provision|stand-in")
@@ -36,16 +35,23 @@ class Log:
         return self._lines
 
 
-def run(queue: Queue, case: Json) -> Json:
+def run(queue: Queue, case: Case) -> CaseResult:
     client = queue.client
     log = Log(client.home("server_logs"))
     client.qmgr(case["before"])
-    jobs, stuck = [], False
+    jobs: List[CaseJobResult] = []
+    stuck = False
     for job in case["jobs"]:
-        seen = queue.submit(job["options"], case["minutes"], "#!/bin/sh\nsleep 600\n")
-        found, substates = _follow(queue, seen["id"], job["until"], case["seconds"], log) if seen["id"] else ({}, [])
-        jobs.append({**seen, **found, "substates": substates})
-        stuck = stuck or (job["until"] == "running" and found.get("substate") != RUNNING)
+        submission = queue.submit(job["options"], case["minutes"], "#!/bin/sh\nsleep 600\n")
+        seen: CaseJobResult = {"id": submission.id, "request": submission.request, "reason": submission.reason}
+        if submission.id:
+            found = _follow(queue, submission.id, job["until"], case["seconds"], log)
+            for key in ("job_state", "substate", "comment", "exec_vnode"):
+                if key in found:
+                    seen[key] = found[key]
+        jobs.append(seen)
+        if job["until"] == "running" and seen.get("substate") != RUNNING:
+            stuck = True
     nodes = client.listing("pbsnodes", "-v", *case["nodes"]) if case["nodes"] else {}
     # Together, so that one of them cannot start as another goes.
     queue.delete([job["id"] for job in jobs if job["id"]])
@@ -58,7 +64,8 @@ def run(queue: Queue, case: Json) -> Json:
         )
     )
     return {
-        **{key: case[key] for key in ("name", "expect")},
+        "name": case["name"],
+        "expect": case["expect"],
         "jobs": jobs,
         "nodes": {
             name: {key: node.get(key, "") for key in ("state", "current_aoe", "comment")}
@@ -69,14 +76,12 @@ def run(queue: Queue, case: Json) -> Json:
     }
 
 
-def _follow(queue: Queue, job: str, until: str, seconds: int, log: Log) -> Tuple[Dict[str, str], List[str]]:
+def _follow(queue: Queue, job: str, until: str, seconds: int, log: Log) -> Dict[str, str]:
     begun = time.monotonic()
-    substates: List[str] = []
     while True:
         # Before the job, so that the job is seen as it was after the failure.
         failed = any(f"job {job} failed" in line for line in log.lines())
-        found, waited = queue.look(job, time.monotonic()), time.monotonic() - begun
-        substates += [found["substate"]] if found and found["substate"] not in substates else []
+        found, waited = queue.attributes(job, time.monotonic()), time.monotonic() - begun
         refused = found.get("job_state") == "Q" and found.get("comment", "").startswith(
             ("Not Running", "Can Never Run")
         )
@@ -88,5 +93,5 @@ def _follow(queue: Queue, job: str, until: str, seconds: int, log: Log) -> Tuple
             or (refused and (until == "queued" or waited > PATIENCE))
             or waited > seconds
         ):
-            return found, substates
+            return found
         queue.pause(min(0.25 + waited / 30, 5))

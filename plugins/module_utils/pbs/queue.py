@@ -3,14 +3,27 @@
 import threading
 import time
 from contextlib import contextmanager
-from typing import Dict, Iterator, List, Set, Tuple
+from typing import Dict, Iterator, List, NamedTuple, Set, Tuple
 
-from ..command import Json, quoted
-from ..interrupt import Abandoned
-from .client import Client, Objects
+from ..base.command import quoted
+from ..base.interrupt import Abandoned
+from ..base.masking import masked_command
+from ..contracts.cluster_state import Objects
+from .client import Client
 
 # What the judges read of a job. The rest holds its environment.
 KEPT = ("job_state", "substate", "comment", "exec_vnode", "run_count", "Hold_Types")
+_NO_MAIL_OR_OUTPUT = [
+    *("-m", "n", "-j", "oe"),
+    # With any other host name, the mom would try for minutes to copy the output there.
+    *("-o", "localhost:/dev/null", "-e", "localhost:/dev/null"),
+]
+
+
+class Submission(NamedTuple):
+    id: str  # empty if qsub refused the job
+    request: str
+    reason: str  # for the refusal
 
 
 class Queue:
@@ -33,32 +46,18 @@ class Queue:
             self.pause(0)
             yield
 
-    def submit(self, options: List[str], minutes: int, script: str) -> Json:
+    def submit(self, options: List[str], minutes: int, script: str) -> Submission:
         """preempt_targets=NONE keeps a job from preempting, whatever its queue."""
         request = [*options, "-l", f"walltime={minutes}:00", "-l", "preempt_targets=NONE"]
-        # With any other host name, the mom would try for minutes to copy the output there.
-        own = [
-            "-N",
-            self.tag,
-            "-S",
-            "/bin/sh",
-            "-m",
-            "n",
-            "-j",
-            "oe",
-            "-o",
-            "localhost:/dev/null",
-            "-e",
-            "localhost:/dev/null",
-        ]
+        own = ["-N", self.tag, "-S", "/bin/sh", *_NO_MAIL_OR_OUTPUT]
         with self._turn():
             # -f: otherwise qsub leaves a process behind to serve the next call.
             done = self.client.submit("qsub", "-f", *self.options, *own, *request, stdin=script)
             job = done.out.strip() if done.rc == 0 else ""
             self.ours |= {job} - {""}
-        return {"id": job, "request": quoted(request), "reason": "" if job else " ".join(done.err.split())[:400]}
+        return Submission(job, quoted(masked_command(request)), "" if job else " ".join(done.err.split())[:400])
 
-    def look(self, job: str, newer_than: float) -> Dict[str, str]:
+    def attributes(self, job: str, newer_than: float) -> Dict[str, str]:
         """Nothing for a job that has gone. One qstat serves every thread that asks."""
         with self._turn():
             if self._polled[0] < newer_than:

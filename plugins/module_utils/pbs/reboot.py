@@ -9,10 +9,10 @@ import signal
 import time
 from contextlib import suppress
 
-from .. import command
-from ..command import ClusterError
-from ..interrupt import until
-from ..text_file import read
+from ..base import command
+from ..base.errors import ClusterError
+from ..base.interrupt import until
+from ..base.text_file import read
 from . import locate
 from .client import Client
 

@@ -7,22 +7,23 @@ submit host instead, as `qsub -I` does, and its job ends when the call does.
 import base64
 import re
 import secrets
-import shlex
 import socket
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Dict, List, Set
 
-from ..command import Json
-from ..hostlist import fold
-from ..interrupt import until
-from ..job import BLOCKED, GRANTED, LOST, REJECTED, WAITING, Job
-from ..node import bundle, probe
-from ..runner import Runner
-from . import provisioning
+from ..base.hostlist import fold
+from ..base.interrupt import until
+from ..contracts.cluster_state import Objects
+from ..contracts.job import Batch, Job, Step
+from ..contracts.results import GRANTED, LOST, REJECTED, WAITING, Attempt, Lingering, Task
+from ..jobs.runner import Runner
+from ..node import bundle, framing, probe
+from . import job_options, provisioning
 from .queue import Queue
 
 MAX_REPORT = 64 * 1024 * 1024
+OVERLAP_SECONDS = 2  # jobs that start in one cycle call back up to a second and a half apart
 
 
 def gpus_by_node(exec_vnode: str) -> Dict[str, int]:
@@ -33,28 +34,75 @@ def gpus_by_node(exec_vnode: str) -> Dict[str, int]:
     return found
 
 
+class _Reports:
+    """Takes the calls of one job's tasks. Anybody can call, so a report counts only with a token of the job's."""
+
+    def __init__(self, job: Job, connections: ExitStack) -> None:
+        self._connections = connections
+        self._listener = connections.enter_context(socket.socket())
+        self._listener.bind(("", 0))
+        self._listener.listen(len(job.nodes))
+        self._listener.settimeout(0.25)
+        self._tokens = {step.name: secrets.token_hex(16) for step in job.steps}
+        self._last_step = job.steps[-1].name
+        self._expected = len(job.nodes) * len(job.steps)
+        self.tasks: Dict[str, List[Task]] = {step.name: [] for step in job.steps}
+
+    def address(self, step: str) -> probe.CallBack:
+        port = self._listener.getsockname()[1]
+        return {
+            "host": socket.gethostname(),
+            "port": port,
+            "token": self._tokens[step],
+            "stay": step == self._last_step,
+        }
+
+    @property
+    def complete(self) -> bool:
+        return sum(map(len, self.tasks.values())) >= self._expected
+
+    def receive(self) -> bool:
+        """Wait a moment for a call, and say whether one came."""
+        try:
+            connection = self._connections.enter_context(self._listener.accept()[0])
+            connection.settimeout(10)
+            with connection.makefile("rb") as stream:
+                given = stream.readline(100).strip()
+                for step, token in self._tokens.items():
+                    if given == token.encode():
+                        self.tasks[step] += framing.decode(stream.read(MAX_REPORT).decode("ascii", "replace"))
+        except OSError:
+            return False
+        return True
+
+
 class PbsRunner(Runner):
-    def __init__(self, queue: Queue, deadline: int) -> None:
+    def __init__(self, queue: Queue, deadline: int, packed_probe: str) -> None:
         super().__init__(deadline, queue.stop, {})
         self.queue = queue
-        self.found["cases"] = []
+        self._packed_probe = packed_probe
+        self._kept: Dict[str, ExitStack] = {}  # the open connections of each job whose allocation is kept
+        self.results["cases"] = []
 
-    def run(self, batch: Json) -> None:
-        if "cases" not in batch:
+    def run(self, batch: Batch) -> None:
+        if not batch.cases:
             super().run(batch)
             return
-        self.title, self.total = batch["title"], len(batch["cases"])
-        for self.done, case in enumerate(batch["cases"]):
-            self.found["cases"].append(provisioning.run(self.queue, case))
+        self.title, self.total = batch.title, len(batch.cases)
+        for done, case in enumerate(batch.cases):
+            self.done = done
+            result = provisioning.run(self.queue, case)
+            self.results["cases"].append(result)
             # The node is then in no state for the other cases, which would only fail in its wake.
-            if self.found["cases"][-1]["stuck"]:
+            if result["stuck"]:
                 break
 
     def release(self, jobs: Set[str]) -> None:
-        self.queue.delete(sorted(jobs))
+        for job in jobs:
+            self._kept.pop(job).close()
 
-    def outlasting(self, seconds: float) -> List[Json]:
-        def left() -> Json:
+    def outlasting(self, seconds: float) -> List[Lingering]:
+        def left() -> Objects:
             self.queue.pause(0)
             return self.queue.client.jobs(sorted(self.queue.ours))
 
@@ -65,92 +113,98 @@ class PbsRunner(Runner):
             for job, one in found.items()
         ]
 
-    def attempt(self, job: Job, held: Set[str]) -> Json:
-        # One chunk for each node. `flags` has what each asks for, or one entry for all.
-        chunks = [f"1:ncpus=1{job.flags[at % len(job.flags)]}:vnode={node}" for at, node in enumerate(job.nodes)]
-        token, submitted = secrets.token_hex(16), time.monotonic()
-        with socket.socket() as listener, ExitStack() as calls:
-            listener.bind(("", 0))
-            listener.listen(len(job.nodes))
-            listener.settimeout(0.25)
-            script = self._script(job, [socket.gethostname(), listener.getsockname()[1], token])
-            seen = self.queue.submit(
-                ["-q", job.lane["partition"], "-l", f"select={'+'.join(chunks)}"], job.minutes, script
-            )
-            seen.update(
-                nodes=job.nodes,
-                submitted=submitted,
-                started=submitted,
-                queued=True,
-                record="",
-                steps={},
-                outcome=REJECTED,
-            )
-            if seen["id"]:
-                self._follow(job, seen, listener, calls, token)
-            if seen["outcome"] == GRANTED:
-                self.queue.pause(job.steps[0].get("hold", 0))
+    def attempt(self, job: Job, kept: Set[str]) -> Attempt:
+        if not job.steps:
+            # The job lasts for as long as its probe stays, so it needs one.
+            job = job._replace(steps=[Step()])
+        submitted = time.monotonic()
+        with ExitStack() as connections:
+            reports = _Reports(job, connections)
+            submission = self.queue.submit(job_options.of_job(job), job.minutes, self._script(job, reports))
+            seen: Attempt = {
+                "nodes": job.nodes,
+                "request": submission.request,
+                "outcome": REJECTED,
+                "id": submission.id,
+                "reason": submission.reason,
+                "queued": True,
+                "record": "",
+                "steps": {},
+                "submitted": submitted,
+                "started": submitted,
+                "ended": 0,
+            }
+            if submission.id:
+                self._follow(job, seen, reports)
+            if seen["outcome"] == GRANTED and job.overlap:
+                self.queue.pause(OVERLAP_SECONDS)
             seen["ended"] = time.monotonic()
-        if seen["id"] and (seen["outcome"] != GRANTED or seen["steps"]["job"]["error"]):
-            self.queue.delete([seen["id"]])
+            if reports.complete and job.keep:
+                kept.add(submission.id)
+                self._kept[submission.id] = connections.pop_all()
+        if submission.id and not reports.complete:
+            self.queue.delete([submission.id])
         return seen
 
-    def _script(self, job: Job, call: "list[object]") -> str:
-        scripts = [bundle.script({**job.steps[0]["probe"], "node": node, "call": call}) for node in job.nodes]
-        # An argument goes through the execjob_launch hooks, which keep only its first line.
-        lines = (f"echo {base64.b64encode(script.encode()).decode()} | base64 -d | /bin/sh" for script in scripts)
+    def _script(self, job: Job, reports: _Reports) -> str:
+        """The first node runs its own tasks, and starts the others' through pbsdsh."""
+        lines = ["#!/bin/sh"]
         pbsdsh = f"{self.queue.client.folder}/pbsdsh"
-        others = (f"{pbsdsh} -n {at} -- /bin/sh -c '{line}' &\n" for at, line in enumerate(lines) if at)
-        return f"#!/bin/sh\n{''.join(others)}/bin/sh -c {shlex.quote(scripts[0])}\nwait\n"
+        for position, node in reversed(list(enumerate(job.nodes))):
+            commands = []
+            for step in job.steps:
+                options: probe.Options = {
+                    "measurements": step.measurements,
+                    "node": node,
+                    "call_back": reports.address(step.name),
+                }
+                script = bundle.script(self._packed_probe, probe.MODULE, options)
+                # An argument goes through the execjob_launch hooks, which keep only its first line.
+                command = f"/bin/sh -c 'echo {base64.b64encode(script.encode()).decode()} | base64 -d | /bin/sh'"
+                commands.append(f"{pbsdsh} -n {position} -- {command}" if position else command)
+            lines.append(f"({'; '.join(commands)}) &")
+        return "\n".join([*lines, "wait\n"])
 
-    def _follow(self, job: Job, seen: Json, listener: socket.socket, calls: ExitStack, token: str) -> None:
-        tasks: List[Json] = []
+    def _follow(self, job: Job, seen: Attempt, reports: _Reports) -> None:
+        """Wait until every task has reported, or until there is no hope of that."""
         found: Dict[str, str] = {}
         running_since = 0.0
-        while len(tasks) < len(job.nodes):
+        while not reports.complete:
             self.queue.pause(0)
-            with suppress(OSError):
-                tasks += _report(calls.enter_context(listener.accept()[0]), token)
+            if reports.receive():
                 seen["started"] = time.monotonic()
                 continue
             now = time.monotonic()
-            found = self.queue.look(
-                seen["id"], max(seen["submitted"] + 0.2, now - min(0.5 + (now - seen["submitted"]) / 10, 5))
-            )
+            allowed_age = min(0.5 + (now - seen["submitted"]) / 10, 5)
+            found = self.queue.attributes(seen["id"], max(seen["submitted"] + 0.2, now - allowed_age))
             running_since = (running_since or now) if found.get("job_state") in ("R", "E") else 0
             self.waiting[seen["id"]] = seen["reason"] = "" if running_since else found.get("comment", "")
-            if self._over(job, seen, found, running_since):
+            if self._is_hopeless(job, seen, found, running_since):
                 break
         self.waiting.pop(seen["id"], None)
-        found = self.queue.look(seen["id"], time.monotonic()) if tasks else found
-        if tasks or running_since:
+        has_reports = any(reports.tasks.values())
+        if has_reports:
+            found = self.queue.attributes(seen["id"], time.monotonic())
+        if has_reports or running_since:
             self.started()
-            error = "" if len(tasks) == len(job.nodes) else f"not every task called back to {socket.gethostname()}"
-            seen.update(outcome=GRANTED, reason="", gpus=gpus_by_node(found.get("exec_vnode", "")))
-            seen["steps"] = {"job": {"tasks": tasks, "each": 1, "error": error}}
+            seen["outcome"], seen["reason"] = GRANTED, ""
+            seen["gpus"] = gpus_by_node(found.get("exec_vnode", ""))
+            for step, tasks in reports.tasks.items():
+                error = "" if len(tasks) == len(job.nodes) else f"not every task called back to {socket.gethostname()}"
+                seen["steps"][step] = {"tasks": tasks, "each": 1, "error": error}
         elif found.get("job_state") == "Q":
             seen["outcome"] = WAITING
         else:
-            seen.update(outcome=LOST, reason=found.get("comment") or f"job {seen['id']} ended without calling back")
+            seen["outcome"] = LOST
+            seen["reason"] = found.get("comment") or f"job {seen['id']} ended without calling back"
 
-    def _over(self, job: Job, seen: Json, found: Dict[str, str], running_since: float) -> bool:
+    def _is_hopeless(self, job: Job, seen: Attempt, found: Dict[str, str], running_since: float) -> bool:
         if running_since:
-            return time.monotonic() - running_since > int(job.steps[0]["probe"].get("seconds", 0)) + 60
-        if (
-            found.get("job_state") != "Q"
-            or seen["reason"].startswith("Can Never Run")
-            or (job.mode == BLOCKED and seen["reason"])
-        ):
+            return time.monotonic() - running_since > job.minutes * 60
+        if found.get("job_state") != "Q" or seen["reason"].startswith("Can Never Run"):
+            return True
+        if job.should_wait and seen["reason"]:
             return True
         if time.monotonic() - seen["submitted"] > 5 and self.queue.taken_out(5).keys() & set(job.nodes):
             return True
         return self.out_of_time(job.nodes) or self.waited_enough(job.nodes, seen["submitted"], job.divisible)
-
-
-def _report(call: socket.socket, token: str) -> List[Json]:
-    """Anybody can call, so a report counts only with the job's own token."""
-    call.settimeout(10)
-    with call.makefile("rb") as stream:
-        if stream.readline(100).strip() != token.encode():
-            return []
-        return probe.decode(stream.read(MAX_REPORT).decode("ascii", "replace"))

@@ -7,9 +7,10 @@ import signal
 import time
 from typing import Dict, List
 
-from .. import rewrite
-from ..command import ClusterError, Json
-from ..text_file import read
+from ..base import rewrite
+from ..base.errors import ClusterError
+from ..base.text_file import read
+from ..contracts.typed import Json
 from .client import Client
 
 CONFIG = "sched_priv/sched_config"

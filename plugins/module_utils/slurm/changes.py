@@ -1,14 +1,15 @@
 """The changes that a run makes to Slurm, and how each temporary one is undone."""
 
 import re
-from typing import Dict, List, Set
+from typing import Dict, Iterable, List, Set, Union
 
-from ..command import ClusterError, Json
-from ..digests import masked_reason
-from ..hostlist import expand, fold
-from ..interrupt import until
-from ..session import Kind, cancel
-from . import records, scratch
+from ..base.digests import masked_reason
+from ..base.errors import ClusterError
+from ..base.hostlist import expand, fold
+from ..base.interrupt import until
+from ..contracts.changes import Jobs, Loan, Reservation
+from ..jobs.session import ReversibleChange, cancel
+from . import records, temporary_accounts
 from .client import Client
 
 
@@ -38,7 +39,7 @@ def drain(client: Client, reasons: Dict[str, str]) -> List[str]:
 
 
 def still_drained(client: Client, reasons: Dict[str, str]) -> List[str]:
-    """The nodes that are drained for the very reason that was handed over."""
+    """The nodes that are drained for the very reason that they had when they were lent."""
     nodes = client.nodes(fold(reasons)) if reasons else {}
     return [name for name, node in nodes.items() if "DRAIN" in records.states(node) and _same(node, reasons[name])]
 
@@ -48,9 +49,14 @@ def _same(node: records.Record, reason: str) -> bool:
     return reason in (node["Reason"], masked_reason(node["Reason"]))
 
 
-def settle(client: Client, handed_over: Dict[str, str], release: List[str], blame: Dict[str, str]) -> Json:
-    """The lasting changes that the admin asked for: resume the nodes that passed, and drain those that failed."""
-    ours = still_drained(client, handed_over)
+def drain_or_release(
+    client: Client, lent: Dict[str, str], release: List[str], blame: Dict[str, str]
+) -> Dict[str, List[str]]:
+    """The lasting changes that the admin asked for: resume the nodes that passed, and drain those that failed.
+
+    `lent` has the reason of each drained node that the admin lent to the run.
+    """
+    ours = still_drained(client, lent)
     released = [name for name in ours if name in release]
     update(client, released, "State=RESUME")
     relabelled = [name for name in ours if name in blame]
@@ -58,18 +64,22 @@ def settle(client: Client, handed_over: Dict[str, str], release: List[str], blam
     return {"released": released, "drained": drain(client, blame) + relabelled}
 
 
-def _reserve(client: Client, step: Json) -> None:
+def _create_reservation(client: Client, name: str, nodes: Iterable[str], options: List[str]) -> None:
     # Users=, never Accounts=: a reservation vanishes with its last account.
-    common = [f"ReservationName={step['name']}", "StartTime=now", f"Users={client.user.pw_name}"]
-    client.run("scontrol", "create", "reservation", *common, f"Nodes={fold(step['nodes'])}", *step["options"]).checked()
+    common = [f"ReservationName={name}", "StartTime=now", f"Users={client.user.pw_name}"]
+    client.run("scontrol", "create", "reservation", *common, f"Nodes={fold(nodes)}", *options).checked()
 
 
-def _unreserve(client: Client, step: Json) -> None:
+def _reserve(client: Client, step: Reservation) -> None:
+    _create_reservation(client, step["name"], step["nodes"], step["options"])
+
+
+def _unreserve(client: Client, step: Union[Reservation, Loan]) -> None:
     if step["name"] in _reservations(client):
         client.run("scontrol", "delete", f"ReservationName={step['name']}").checked()
 
 
-def _borrow(client: Client, step: Json) -> None:
+def _borrow(client: Client, step: Loan) -> None:
     """Resume drained nodes behind a reservation that never expires, so that they stay closed if this run dies."""
     names = set(step["reasons"])
     for name, other in _reservations(client).items():
@@ -78,13 +88,13 @@ def _borrow(client: Client, step: Json) -> None:
     changed = names - set(still_drained(client, step["reasons"]))
     if changed:
         raise ClusterError(f"the state of {fold(changed)} has changed since the run began")
-    _reserve(client, {**step, "nodes": names, "options": ["Duration=UNLIMITED", "Flags=MAINT,IGNORE_JOBS"]})
+    _create_reservation(client, step["name"], names, ["Duration=UNLIMITED", "Flags=MAINT,IGNORE_JOBS"])
     update(client, sorted(names), "State=RESUME")
     # Slurm uses a resumed node only once it has answered a ping.
     until(lambda: not any("NOT_RESPONDING" in records.states(node) for node in client.nodes(fold(names)).values()), 30)
 
 
-def _give_back(client: Client, step: Json) -> None:
+def _give_back(client: Client, step: Loan) -> None:
     # No reservation means that the nodes were never resumed, or that an admin has since taken them over.
     if step["name"] in _reservations(client):
 
@@ -112,13 +122,13 @@ def unfinished(client: Client, tag: str) -> Set[str]:
     return set(client.run("squeue", "--all", "-h", f"--name={tag}", "-o", "%i").checked().split())
 
 
-def _cancel(client: Client, step: Json) -> None:
+def _cancel(client: Client, step: Jobs) -> None:
     cancel(lambda: unfinished(client, step["name"]), lambda jobs: client.run("scancel", "--quiet", *jobs))
 
 
 KINDS = {
-    "jobs": Kind(lambda client, step: None, _cancel),
-    "reservation": Kind(_reserve, _unreserve),
-    "borrow": Kind(_borrow, _give_back),
-    "accounting": Kind(scratch.create, scratch.remove),
+    "jobs": ReversibleChange(lambda client, step: None, _cancel),
+    "reservation": ReversibleChange(_reserve, _unreserve),
+    "borrow": ReversibleChange(_borrow, _give_back),
+    "accounting": ReversibleChange(temporary_accounts.create, temporary_accounts.remove),
 }

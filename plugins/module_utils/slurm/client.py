@@ -2,8 +2,9 @@
 
 from typing import Dict, Sequence
 
-from ..client import Commands
-from ..command import ClusterError, Result
+from ..base.client import Commands
+from ..base.command import Result
+from ..base.errors import ClusterError
 from . import locate, records
 
 

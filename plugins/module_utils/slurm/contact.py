@@ -2,7 +2,7 @@
 
 import re
 
-from ..command import environment, run
+from ..base.command import environment, run
 
 # 22.05 hangs up without a word.
 _REFUSED = re.compile(r"(?im)^.*(?:authentication error|Munge encode failed|Zero Bytes were transmitted).*")

@@ -9,8 +9,8 @@ import time
 from contextlib import suppress
 from typing import List
 
-from ..command import Json
-from ..text_file import read
+from ..base.text_file import read
+from ..contracts.snapshot import Daemon
 
 _PREFIXES = (
     *("/usr", "/usr/local", "/usr/local/slurm*", "/opt/slurm*", "/opt/slurm*/*"),
@@ -18,9 +18,9 @@ _PREFIXES = (
 )
 
 
-def daemons() -> List[Json]:
+def daemons() -> List[Daemon]:
     """The Slurm daemons that run here, with the options that say which node and which file they are for."""
-    found = []
+    found: List[Daemon] = []
     for path in glob.glob("/proc/[0-9]*/comm"):
         # Debian's daemons are called slurmd-wlm and so on.
         match = re.fullmatch(r"(slurmd|slurmctld)(-wlm)?\n", read(path) or "")
@@ -32,8 +32,15 @@ def daemons() -> List[Json]:
         trusted = _is_trusted(int(status.get("Uid", "-1").split()[0]))
         if len(status.get("NSpid", "").split()) < 2 and (trusted or match[1] == "slurmctld"):
             argv = (read(f"{process}/cmdline") or "").split("\0") if trusted else [""]
-            options = {"node": _option(argv, "-N"), "conf": _option(argv, "-f")}
-            found.append({"name": match[1], "program": argv[0], **options, "started": _started(process)})
+            found.append(
+                {
+                    "name": match[1],
+                    "program": argv[0],
+                    "node": _option(argv, "-N"),
+                    "conf": _option(argv, "-f"),
+                    "started": _started(process),
+                }
+            )
     return found
 
 
@@ -57,7 +64,7 @@ def _option(argv: List[str], flag: str) -> str:
     return ""
 
 
-def bin_folder(override: str, running: List[Json]) -> str:
+def bin_folder(override: str, running: List[Daemon]) -> str:
     """The folder that holds scontrol, or nothing."""
     beside_daemons = [os.path.dirname(os.path.dirname(daemon["program"])) for daemon in running]
     prefixes = [*filter(os.path.isabs, beside_daemons), *(p for pattern in _PREFIXES for p in glob.glob(pattern))]
@@ -65,7 +72,7 @@ def bin_folder(override: str, running: List[Json]) -> str:
     return os.path.dirname(shutil.which("scontrol", path=override or search) or "")
 
 
-def slurm_conf(folder: str, running: List[Json]) -> str:
+def slurm_conf(folder: str, running: List[Daemon]) -> str:
     """The file that this host's daemons read, or nothing."""
     prefix = os.path.dirname(folder)
     candidates = [
@@ -79,7 +86,7 @@ def slurm_conf(folder: str, running: List[Json]) -> str:
     return next((path for path in candidates if os.path.isfile(path)), "")
 
 
-def slurmd(folder: str, running: List[Json]) -> str:
+def slurmd(folder: str, running: List[Daemon]) -> str:
     """By this very name: Debian's slurmd-wlm, called as that, takes every node's Gres= to be empty."""
     own = [os.path.dirname(daemon["program"]) for daemon in running if os.path.isabs(daemon["program"])]
     search = [f"{os.path.dirname(folder)}/sbin", *own, os.environ.get("PATH", ""), "/usr/sbin", "/usr/local/sbin"]

@@ -8,10 +8,10 @@ import threading
 import time
 from typing import Callable, Dict, List, NamedTuple, Set, Tuple
 
-from .. import command
-from ..interrupt import Abandoned
-from ..job import GRANTED, LOST, REJECTED, WAITING
-from ..runner import MAX_QUEUED
+from ..base import command
+from ..base.interrupt import Abandoned
+from ..contracts.results import GRANTED, LOST, REJECTED, WAITING
+from ..jobs.runner import MAX_QUEUED
 from .client import Client
 
 # Pending reasons that say only that Slurm has not looked at the job itself.

@@ -1,10 +1,11 @@
 """Parse what scontrol and sacctmgr print. The text forms are used because 22.05 has no JSON for them."""
 
 import re
-from typing import Dict, List, Match, NamedTuple
+from typing import Dict, List, Match
 
-from ..digests import masked_reason
-from ..hostlist import expand, expand_ids
+from ..base.digests import masked_reason
+from ..base.hostlist import expand, expand_ids
+from ..contracts.resources import Gres, Placement
 
 Record = Dict[str, str]
 
@@ -17,21 +18,6 @@ _REASON = re.compile(rf"(?m)^ *Reason=(.*?)(?: \[([^\[\]]*)@[^\[\]@]*\])?$((?:{_
 _DETAIL = re.compile(r"(?m)^\s+Nodes=(\S+) CPU_IDs=(\S*) Mem=\S* GRES=(\S*)")
 _GRES = re.compile(r"([^:,()]+)((?::(?:\(null\)|[^:,()]+))*)(?:\(([^)]*)\))?")
 _UNSET = ("(null)", "N/A", "(null type)")
-
-
-class Gres(NamedTuple):
-    name: str
-    type: str
-    number: int
-    indexes: List[int]  # of the GPUs that an allocation is on
-
-
-class Placement(NamedTuple):
-    cpus: List[int]  # Slurm's own numbering: socket by socket, the threads of a core together
-    gres: List[Gres]
-
-    def indexes(self, name: str = "gpu") -> List[int]:
-        return sorted(index for gres in self.gres if gres.name == name for index in gres.indexes)
 
 
 def pairs(text: str) -> Record:

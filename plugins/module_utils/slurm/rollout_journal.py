@@ -11,8 +11,9 @@ import time
 from contextlib import contextmanager
 from typing import IO, Iterator, List, Optional
 
-from ..command import ClusterError, Json
-from ..journal import FORMAT, append
+from ..base.errors import ClusterError
+from ..contracts.typed import Json
+from ..jobs.journal import FORMAT, append
 
 
 def path_beside(slurm_conf: str) -> str:

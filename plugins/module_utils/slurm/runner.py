@@ -5,13 +5,14 @@ import time
 from functools import partial
 from typing import List, Optional, Set
 
-from ..command import Json, quoted
-from ..hostlist import fold
-from ..job import ANY, BATCH, BLOCKED, EACH, GRANTED, HELD, IDLE, LOST, QUEUE, REJECTED, WAITING, Job
-from ..masking import masked_command
-from ..node import bundle, probe
-from ..runner import Runner
-from . import records
+from ..base.command import quoted
+from ..base.hostlist import fold
+from ..base.masking import masked_command
+from ..contracts.job import ANY, BATCH, BLOCKED, HELD, IDLE, OVER_LIMIT, QUEUE, Job, Step
+from ..contracts.results import GRANTED, LOST, REJECTED, WAITING, Attempt, Lingering, StepResult
+from ..jobs.runner import Runner
+from ..node import bundle, framing, probe
+from . import job_options, records
 from .outages import Outages
 from .queue import NO_REASON_YET, Answer, Queue, message
 
@@ -24,46 +25,36 @@ _TOO_MANY_JOBS = re.compile(r"(Max|Grp)Submit")
 _KEPT_LINES = re.compile(
     r"(?m)^\s*(?:JobId|Priority|JobState|Requeue|Partition|NodeList|NumNodes|\w*TRES|Nodes|TresPer\w+)=.*"
 )
-
-
-def request_of(job: Job, chosen: List[str]) -> List[str]:
-    """The options that ask for the job, and keep it on the `chosen` ones of its nodes."""
-    lane = [f"--{key}={job.lane[key]}" for key in ("partition", "account", "qos", "reservation") if job.lane[key]]
-    if job.place == EACH:
-        where = [f"--nodes={len(chosen)}", f"--nodelist={fold(chosen)}"]
-    else:
-        # Both --nodes and --nodelist would change how Slurm places the job.
-        others = ",".join(filter(None, [job.outside, fold(set(job.nodes) - set(chosen))]))
-        where = [f"--exclude={others}"] if others else []
-    # The last of an option counts, so no flag of a site's can move the job.
-    return [*job.flags, *lane, *where, f"--time={job.minutes}"]
+OVERLAP_SECONDS = 0.2
 
 
 def _moved_by_filter(job: Job, record: str) -> Optional[Answer]:
     found = records.pairs(record)
     if not found:
         return Answer(LOST, reason="Slurm did not show where the submit filter put the job")
-    for key in (key for key in ("Partition", "QOS") if job.lane[key.lower()] not in ("", found.get(key))):
-        return Answer(LOST, reason=f"the submit filter sets {key}={found.get(key)}, from where a job might preempt")
+    for key, asked in (("Partition", job.target.partition), ("QOS", job.target.qos)):
+        if asked not in ("", found.get(key)):
+            return Answer(LOST, reason=f"the submit filter sets {key}={found.get(key)}, from where a job might preempt")
     return None
 
 
 class SlurmRunner(Runner):
-    def __init__(self, queue: Queue, deadline: int) -> None:
+    def __init__(self, queue: Queue, deadline: int, packed_probe: str) -> None:
         super().__init__(deadline, queue.stop, queue.waiting)
         self.queue = queue
         self.client = queue.client
+        self._packed_probe = packed_probe
         self._moved: Optional[Answer] = None  # once a real job has been moved, no other is submitted
         self._stalled: Set[str] = set()  # jobs that had their nodes, and could not run a task on each
         self.outages = Outages(self.client)
 
-    def attempt(self, job: Job, held: Set[str]) -> Json:
-        return self._on_idle_nodes(job) if job.place == IDLE else self._attempt(job, job.nodes, held)
+    def attempt(self, job: Job, kept: Set[str]) -> Attempt:
+        return self._on_idle_nodes(job) if job.place == IDLE else self._attempt(job, job.nodes, kept)
 
     def release(self, jobs: Set[str]) -> None:
         self.queue.release(jobs)
 
-    def outlasting(self, seconds: float) -> List[Json]:
+    def outlasting(self, seconds: float) -> List[Lingering]:
         found = {job: records.pairs(self._record(job)) for job in self.queue.outlasting(seconds)}
         return [
             {
@@ -78,10 +69,10 @@ class SlurmRunner(Runner):
     def interrupt(self) -> None:
         self.client.submit("scancel", "--quiet", "--me", f"--name={self.queue.tag}")
 
-    def too_big(self, seen: Json) -> bool:
+    def too_big(self, seen: Attempt) -> bool:
         return super().too_big(seen) or seen["reason"] == _GONE or bool(HOPELESS.search(seen["reason"]))
 
-    def _on_idle_nodes(self, job: Job) -> Json:
+    def _on_idle_nodes(self, job: Job) -> Attempt:
         """Somebody else's job may have landed since the plan was made, and would change the placement."""
         chosen = job.nodes[: job.take]
         for _ in range(4):
@@ -91,8 +82,9 @@ class SlurmRunner(Runner):
             chosen = self._idle(job)
             if not chosen:
                 break
-        reason = "other jobs kept using the node" if seen["outcome"] == GRANTED else seen["reason"]
-        return {**seen, "outcome": LOST if seen["outcome"] == LOST else WAITING, "reason": reason}
+        if seen["outcome"] == GRANTED:
+            return {**seen, "outcome": WAITING, "reason": "other jobs kept using the node", "crowded_out": True}
+        return seen
 
     def _idle(self, job: Job) -> List[str]:
         while not self.out_of_time(job.nodes):
@@ -105,33 +97,39 @@ class SlurmRunner(Runner):
             self.queue.pause(1)
         return []
 
-    def _attempt(self, job: Job, nodes: List[str], held: Set[str]) -> Json:
-        request = request_of(job, nodes)
-        seen: Json = {
-            "nodes": nodes,
-            "steps": {},
-            "request": quoted(masked_command(request)),
-            "record": "",
-            "submitted": time.monotonic(),
-        }
+    def _attempt(self, job: Job, nodes: List[str], kept: Set[str]) -> Attempt:
+        request = job_options.of_job(job, nodes)
+        submitted = time.monotonic()
         gone = Answer(LOST, reason=_GONE) if self._out_of_service(job, nodes) else None
         answer = gone or self._rerouted(job, request) or self._submit(job, nodes, request)
-        seen.update(answer._asdict(), started=time.monotonic())
+        seen: Attempt = {
+            "nodes": nodes,
+            "request": quoted(masked_command(request)),
+            "outcome": answer.outcome,
+            "id": answer.id,
+            "reason": answer.reason,
+            "queued": answer.queued,
+            "record": "",
+            "steps": {},
+            "submitted": submitted,
+            "started": time.monotonic(),
+            "ended": 0,
+        }
         if answer.outcome == GRANTED:
             self.started()
         elif _NO_CONTROLLER.search(answer.reason):
             self.queue.jobs(time.monotonic())  # raises if it is still gone, rather than try each node in turn
         if answer.id:
             seen["record"] = self._record(answer.id)
-        if answer.outcome == GRANTED and job.lane["verify"] and seen["record"]:
+        if answer.outcome == GRANTED and job.target.verify and seen["record"]:
             self._moved = self._moved or _moved_by_filter(job, seen["record"])
         if answer.outcome == GRANTED and job.mode != BATCH:
             self._observe(job, seen)
         seen["ended"] = time.monotonic()
         if answer.outcome != GRANTED or any(step["error"] for step in seen["steps"].values()):
             self._stalled.add(answer.id)
-        if answer.id and job.hold and answer.outcome == GRANTED:
-            held.add(answer.id)
+        if answer.id and job.keep and answer.outcome == GRANTED:
+            kept.add(answer.id)
         elif answer.id:
             self.queue.release({answer.id})
             if self.outages.any_dead(records.placements(seen["record"]), ask=False):
@@ -142,50 +140,54 @@ class SlurmRunner(Runner):
         """A job that may go anywhere can do without one node."""
         return job.place != ANY and self.outages.any_out(nodes, ask)
 
-    def _observe(self, job: Job, seen: Json) -> None:
+    def _observe(self, job: Job, seen: Attempt) -> None:
         placed = records.placements(seen["record"])
         if job.place == IDLE:
             used = sum(int(node["CPUAlloc"]) for node in self.client.nodes(fold(placed or seen["nodes"])).values())
             seen["alone"] = used <= sum(len(placement.cpus) for placement in placed.values())
-        if job.mode == BLOCKED:
+        if job.should_wait:
             seen["beside"] = [
                 other for other, (state, _) in self.queue.jobs(time.monotonic()).items() if state == "RUNNING"
             ]
-        for step in job.steps if placed else ():
-            seen["steps"][step["name"]] = self._step(seen["id"], set(placed), step, job.minutes)
+        if placed:
+            for step in job.steps:
+                seen["steps"][step.name] = self._step(seen["id"], set(placed), step, job.minutes)
+        if job.overlap:
+            self.queue.pause(OVERLAP_SECONDS)
         if any(step["error"] for step in seen["steps"].values()) or not placed:
             state = records.pairs(self._record(seen["id"])).get("JobState", "gone")
             if state != "RUNNING":
-                seen.update(outcome=LOST, reason=f"job {seen['id']} became {state} before it could be examined")
+                seen["outcome"] = LOST
+                seen["reason"] = f"job {seen['id']} became {state} before it could be examined"
 
-    def _step(self, job: str, nodes: Set[str], step: Json, minutes: int) -> Json:
-        layout = [
-            f"--nodes={len(nodes)}",
-            f"--ntasks={len(nodes) * step['tasks']}",
-            f"--ntasks-per-node={step['tasks']}",
-        ]
-        argv = ["srun", f"--jobid={job}", "--mpi=none", "--kill-on-bad-exit=0", "--chdir=/", *layout, *step["flags"]]
+    def _step(self, job: str, nodes: Set[str], step: Step, minutes: int) -> StepResult:
+        argv = ["srun", f"--jobid={job}", "--mpi=none", "--kill-on-bad-exit=0", "--chdir=/"]
+        argv += job_options.of_step(step, len(nodes))
+        script = self._script({"measurements": step.measurements})
         # srun would wait for a dead node until the job's time is up.
-        script, hopeless = bundle.script(step["probe"]), partial(self.outages.any_dead, nodes)
+        hopeless = partial(self.outages.any_dead, nodes)
         done = self.client.submit(*argv, "/bin/sh", timeout=minutes * 60, stdin=script, hopeless=hopeless)
         self.queue.pause(0)
         error = (message(done.err) or done.problem) if done.problem else ""
-        return {"tasks": probe.decode(done.out), "each": step["tasks"], "error": error}
+        return {"tasks": list(framing.decode(done.out)), "each": step.tasks, "error": error}
+
+    def _script(self, options: probe.Options) -> str:
+        return bundle.script(self._packed_probe, probe.MODULE, options)
 
     def _record(self, job: str) -> str:
         return "\n".join(_KEPT_LINES.findall(self.client.submit("scontrol", "--details", "show", "job", job).out))
 
     def _rerouted(self, job: Job, request: List[str]) -> Optional[Answer]:
         """A submit filter could move the job to where it preempts. A held job shows that, and harms nobody."""
-        if not job.lane["verify"] or job.mode == HELD:
+        if not job.target.verify or job.mode == HELD:
             return None
         if self._moved:
             return self._moved
         # The same command as for the real job, since a filter can tell them apart.
-        held = ["--hold", *request]
-        answer = (
-            self._hold(job, request) if job.mode == BATCH else self.queue.wait(held, self._expiry(job), lambda _: True)
-        )
+        if job.mode == BATCH:
+            answer = self._hold(job, request)
+        else:
+            answer = self.queue.wait(["--hold", *request], self._expiry(job), lambda reason: True)
         if not answer.id:
             return answer
         record = self._record(answer.id)
@@ -206,7 +208,7 @@ class SlurmRunner(Runner):
 
     def _allocate(self, job: Job, nodes: List[str], request: List[str]) -> Answer:
         answer = Answer(WAITING, reason="no turn came before the deadline")
-        if "reason" in job.expect:
+        if job.mode == OVER_LIMIT:
             # Slurm names a limit only to a job that waits.
             answer = self.queue.glance(request)
             if answer.outcome != WAITING or not NO_REASON_YET.match(answer.reason):
@@ -223,7 +225,7 @@ class SlurmRunner(Runner):
         can_move = job.divisible or (job.place == IDLE and len(job.nodes) > job.take)
 
         def enough(reason: str) -> bool:
-            if job.mode == BLOCKED:
+            if job.should_wait:
                 return not NO_REASON_YET.match(reason) or self.out_of_time([])
             # A wait for the user's own limits says nothing about the nodes.
             missed = [] if reason.startswith(("Assoc", "QOS")) else nodes
@@ -232,16 +234,14 @@ class SlurmRunner(Runner):
             return bool(HOPELESS.search(reason)) or self.waited_enough(missed, begun, can_move)
 
         answer = self.queue.wait(request, self._expiry(job), enough)
-        return (
-            answer._replace(outcome=LOST, reason=_GONE)
-            if answer.outcome == WAITING and self._out_of_service(job, nodes)
-            else answer
-        )
+        if answer.outcome == WAITING and self._out_of_service(job, nodes):
+            return answer._replace(outcome=LOST, reason=_GONE)
+        return answer
 
     def _batch(self, job: Job, request: List[str]) -> Answer:
         if self.out_of_time(job.nodes):
             return Answer(WAITING, reason="no turn came before the deadline")
-        answer = self.queue.batch(request, self._expiry(job), bundle.script({"batch": True}))
+        answer = self.queue.batch(request, self._expiry(job), self._script({"batch": True}))
         if not answer.id:
             return answer
         finished: List[bool] = []

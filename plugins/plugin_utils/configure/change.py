@@ -5,17 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...module_utils.command import ClusterError, Json
-from ...module_utils.hostlist import fold
-from ...module_utils.masking import HIDDEN, mask
-from ...module_utils.slurm import candidate, conf
-from ...module_utils.slurm.gres import Files
-from .. import offline
-from ..config import keys, meaning
-from ..config.configuration import Configuration
-from ..config.held import files_of
-from ..finding import Finding
-from ..versions import RELOAD_RESTARTS, version_of
+from ...module_utils.base.errors import ClusterError
+from ...module_utils.base.hostlist import fold
+from ...module_utils.base.masking import HIDDEN, mask
+from ...module_utils.contracts.typed import Json
+from ...module_utils.slurm_files import candidate, conf
+from ...module_utils.slurm_files.gres import Files
+from ..core.finding import Finding
+from ..slurm_files import keys, normalized
+from ..slurm_files.configuration import Configuration
+from ..slurm_files.parsed import files_of
+from ..slurm_files.versions import RELOAD_RESTARTS, version_of
+from ..validate import offline
 from .wanted import Wanted
 
 # A change to gres.conf may not leave these failing. Any other check must only not be made to fail.
@@ -132,7 +133,7 @@ class Change:
     @cached_property
     def slurm_meanings(self) -> tuple[dict[str, str], dict[str, str]]:
         """What slurm.conf says before the change, and after it."""
-        return meaning.of_slurm(self.before.slurm).values, meaning.of_slurm(self.after.slurm).values
+        return normalized.of_slurm(self.before.slurm).values, normalized.of_slurm(self.after.slurm).values
 
     @property
     def changed_settings(self) -> list[str]:

@@ -6,12 +6,13 @@ from typing import Any
 
 import yaml
 
-from ...module_utils.accounting.database import declaration_of
-from ...module_utils.command import ClusterError, Json
-from ...module_utils.hostlist import fold
-from ...module_utils.masking import HIDDEN
-from ..model.run import Run
-from ..report.outline import plain
+from ...module_utils.base.errors import ClusterError
+from ...module_utils.base.hostlist import fold
+from ...module_utils.base.masking import HIDDEN
+from ...module_utils.contracts.typed import Json
+from ...module_utils.slurm.accounting.database import declaration_of
+from ..report.report_text import plain
+from ..validate.run import Run
 from . import pbs
 from .wanted import entry_of
 

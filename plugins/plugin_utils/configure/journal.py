@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, TypedDict
 
-from ...module_utils.slurm import conf, rollout_journal
-from ..config.held import held_by
-from ..model.running import totals
-from ..playbook_process import Process
-from ..versions import RELOAD_RESTARTS
+from ...module_utils.slurm import rollout_journal
+from ...module_utils.slurm_files import conf
+from ..core.playbook_process import Process
+from ..schedulers.slurm.running import totals
+from ..slurm_files.parsed import parsed_files
+from ..slurm_files.versions import RELOAD_RESTARTS
 from . import live_state, node_states
 from .node_states import NodeStates
 from .reload import Reload
@@ -98,7 +99,7 @@ def begin(reload: Reload, tag: str) -> Journal:
 def _files_of(reload: Reload, host: str, node: str) -> HostFiles:
     snapshot, change = reload.plan.hosts[host], reload.plan.changes.get(host)
     # A configless host has only a cache, which the reload itself renews.
-    texts = {path: text for held in held_by(snapshot) for path, text in held.texts.items()} if change else {}
+    texts = {path: text for held in parsed_files(snapshot) for path, text in held.texts.items()} if change else {}
     config = reload.cluster.config
     slurmd_log = (
         config.get("SlurmdLogFile", "").replace("%n", node).replace("%h", snapshot["hostname"].partition(".")[0])

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from ...module_utils.hostlist import fold
-from ...module_utils.slurm import gres
-from ...module_utils.slurm.conf import Pair
-from ...module_utils.slurm.gres import Files
-from ..config import keys
-from ..config.meaning import normal
-from ..model import partitions
-from ..model.cluster import Cluster
-from ..model.node import Node
-from ..versions import RELOAD_RESTARTS
+from ...module_utils.base.hostlist import fold
+from ...module_utils.slurm_files import gres
+from ...module_utils.slurm_files.conf import Pair
+from ...module_utils.slurm_files.gres import Files
+from ..schedulers.slurm import partitions
+from ..schedulers.slurm.cluster import SlurmCluster
+from ..schedulers.slurm.node import SlurmNode
+from ..slurm_files import keys
+from ..slurm_files.normalized import normal
+from ..slurm_files.versions import RELOAD_RESTARTS
 
 CHECK = "reload.live"
 ADVICE = (
@@ -23,7 +23,7 @@ _SETTABLE = {"FairShareDampeningFactor": "1", "SuspendExcNodes": "", "SuspendExc
 LOGGING = ("SlurmctldDebug", "DebugFlags", "SlurmSchedLogLevel")
 
 
-def losses(files: Files, cluster: Cluster, reload: str, declared: set[str]) -> list[str]:
+def losses(files: Files, cluster: SlurmCluster, reload: str, declared: set[str]) -> list[str]:
     """One line for each difference. `files` are the controller's, as the reload will find them.
 
     `declared` are the lower-case keys that the run itself sets.
@@ -38,7 +38,7 @@ def difference(what: str, live: str, written: str) -> str:
     return f"{what} is {live or 'not set'} now, and would become {written or 'unset'}"
 
 
-def _partitions(files: Files, cluster: Cluster, flags: list[str]) -> Iterator[str]:
+def _partitions(files: Files, cluster: SlurmCluster, flags: list[str]) -> Iterator[str]:
     keeps_all = "keeppartinfo" in flags
     for name, key, live, written in partitions.differences(files.slurm, cluster):
         if not key and written:
@@ -51,7 +51,7 @@ def _partitions(files: Files, cluster: Cluster, flags: list[str]) -> Iterator[st
             yield difference(f"{key} of partition {name}", live, written)
 
 
-def _settings(files: Files, cluster: Cluster, flags: list[str], declared: set[str]) -> Iterator[str]:
+def _settings(files: Files, cluster: SlurmCluster, flags: list[str], declared: set[str]) -> Iterator[str]:
     for name, default in _SETTABLE.items():
         is_kept = name.startswith("Suspend") and "keeppowersavesettings" in flags
         if name in cluster.config and name.lower() not in declared and not is_kept:
@@ -61,7 +61,7 @@ def _settings(files: Files, cluster: Cluster, flags: list[str], declared: set[st
                 yield difference(name, live, written)
 
 
-def _nodes(files: Files, cluster: Cluster) -> Iterator[str]:
+def _nodes(files: Files, cluster: SlurmCluster) -> Iterator[str]:
     down = {
         name: line.value("state") or "DOWN"
         for line in files.slurm.lines
@@ -83,7 +83,7 @@ def _nodes(files: Files, cluster: Cluster) -> Iterator[str]:
         yield difference(f"{key} of {fold(names)}", live, written)
 
 
-def _node(node: Node, settings: dict[str, Pair], cluster: Cluster) -> Iterator[tuple[str, str, str]]:
+def _node(node: SlurmNode, settings: dict[str, Pair], cluster: SlurmCluster) -> Iterator[tuple[str, str, str]]:
     weight = settings["weight"].value if "weight" in settings else "1"
     if weight.isdigit():
         # As C reads numbers, so that 010 is 8.
@@ -100,7 +100,7 @@ def _node(node: Node, settings: dict[str, Pair], cluster: Cluster) -> Iterator[t
         yield ("ActiveFeatures", active, written) if available == written else ("AvailableFeatures", available, written)
 
 
-def _state(node: Node, settings: dict[str, Pair], listed_as_down: str) -> Iterator[tuple[str, str, str]]:
+def _state(node: SlurmNode, settings: dict[str, Pair], listed_as_down: str) -> Iterator[tuple[str, str, str]]:
     """A node that slurm.conf keeps out of service, and that an admin has resumed since."""
     written = (listed_as_down or (settings["state"].value if "state" in settings else "")).upper()
     if written in ("DOWN", "DRAIN", "FAIL", "FUTURE") and written not in node.states:

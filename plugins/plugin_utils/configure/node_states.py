@@ -2,11 +2,11 @@
 
 from typing import TypedDict
 
-from ...module_utils.hostlist import fold
+from ...module_utils.base.hostlist import fold
 from ...module_utils.slurm import drains
-from ..model.cluster import Cluster
-from ..model.node import Node
-from ..model.running import totals
+from ..schedulers.slurm.cluster import SlurmCluster
+from ..schedulers.slurm.node import SlurmNode
+from ..schedulers.slurm.running import totals
 
 _OUT = {"INVALID_REG", "DRAIN", "DOWN", "NOT_RESPONDING", "UNKNOWN"}
 _NO_SLURMD = {"DOWN", "NOT_RESPONDING", "UNKNOWN", "POWERED_DOWN"}
@@ -22,7 +22,7 @@ class NodeState(TypedDict):
 NodeStates = dict[str, NodeState]
 
 
-def of(cluster: Cluster) -> NodeStates:
+def of(cluster: SlurmCluster) -> NodeStates:
     return {
         name: {
             "out": sorted(node.states & _OUT),
@@ -34,13 +34,13 @@ def of(cluster: Cluster) -> NodeStates:
     }
 
 
-def _out_by_slurm(cluster: Cluster, node: Node) -> bool:
+def _out_by_slurm(cluster: SlurmCluster, node: SlurmNode) -> bool:
     """For what a change of files can cause. Nobody but Slurm can drain a node with no reason."""
     caused = cluster.slurms_cause(node) in (drains.GRES, drains.HARDWARE, drains.SILENCE)
     return bool(node.states & {"DRAIN", "DOWN"}) and (caused or not node.record["Reason"])
 
 
-def with_admins_changes(before: NodeStates, now: Cluster) -> NodeStates:
+def with_admins_changes(before: NodeStates, now: SlurmCluster) -> NodeStates:
     """An admin may drain or resume a node meanwhile, and that is then the state to give back."""
     updated = dict(before)
     for name in before.keys() & now.nodes.keys():
@@ -54,7 +54,7 @@ def with_admins_changes(before: NodeStates, now: Cluster) -> NodeStates:
     return updated
 
 
-def to_give_back(before: NodeStates, now: Cluster) -> list[str]:
+def to_give_back(before: NodeStates, now: SlurmCluster) -> list[str]:
     """The nodes that Slurm took out during the rollout, and that are valid again. It writes over an admin's reason."""
     return [
         name
@@ -67,16 +67,16 @@ def to_give_back(before: NodeStates, now: Cluster) -> list[str]:
     ]
 
 
-def started_anew(before: NodeStates, now: Cluster) -> set[str]:
+def started_anew(before: NodeStates, now: SlurmCluster) -> set[str]:
     known = (name for name in before if name in now.nodes and before[name]["started"])
     return {name for name in known if now.nodes[name].record.get("SlurmdStartTime") != before[name]["started"]}
 
 
-def went_invalid(before: NodeStates, now: Cluster) -> bool:
+def went_invalid(before: NodeStates, now: SlurmCluster) -> bool:
     return any("INVALID_REG" in now.nodes[name].states - set(before[name]["out"]) for name in before.keys() & now.nodes)
 
 
-def still_out_by_slurm(now: Cluster) -> list[str]:
+def still_out_by_slurm(now: SlurmCluster) -> list[str]:
     return [
         name
         for name, node in now.nodes.items()
@@ -85,7 +85,7 @@ def still_out_by_slurm(now: Cluster) -> list[str]:
 
 
 def outstanding(
-    before: NodeStates, now: Cluster, ours: set[str], expected: dict[str, dict[str, int]], must_start: bool
+    before: NodeStates, now: SlurmCluster, ours: set[str], expected: dict[str, dict[str, int]], must_start: bool
 ) -> list[str]:
     """What the daemons have not done yet. Any node that went invalid counts, in the play or not."""
     restarted = started_anew(before, now)

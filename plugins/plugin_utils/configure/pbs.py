@@ -2,10 +2,12 @@
 
 import json
 
-from ...module_utils.command import ClusterError, Json
-from ...module_utils.hostlist import fold
-from ..model.pbs import PbsCluster, settings_of
-from ..model.run import Run
+from ...module_utils.base.errors import ClusterError
+from ...module_utils.base.hostlist import fold
+from ...module_utils.contracts.typed import Json
+from ..schedulers.pbs.attributes import settings_of
+from ..schedulers.pbs.cluster import PbsCluster
+from ..validate.run import Run
 
 PARTS = {"resources": list, "queues": list, "nodes": list, "server": dict, "hooks": list}
 
@@ -51,7 +53,7 @@ def variables(cluster: PbsCluster) -> Json:
                 "name": name,
                 "attributes": settings_of(own),
                 "config_format": "text",
-                **{part: text for part, text in cluster.view["content"][name].items() if text},
+                **{part: text for part, text in cluster.state["content"][name].items() if text},
             }
             for name, own in cluster.hooks.items()
         ],

@@ -4,21 +4,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...module_utils.accounting.database import Database
-from ...module_utils.accounting.declaration import Declaration
-from ...module_utils.accounting.target import Jobs, Purge, target
-from ...module_utils.command import ClusterError, Json
-from ...module_utils.hostlist import expand, fold
-from ...module_utils.slurm import gres, records
-from ...module_utils.slurm.gres import Files
-from ..config.held import files_of
-from ..convert import UsageError, converted
-from ..model.cluster import Cluster
-from ..model.node import runs
-from ..model.run import Run
-from ..model.running import totals
-from ..offline import node_from_files
-from ..versions import RELOAD_RESTARTS
+from ...module_utils.base.errors import ClusterError, UsageError
+from ...module_utils.base.hostlist import expand, fold
+from ...module_utils.contracts.typed import Json
+from ...module_utils.slurm import records
+from ...module_utils.slurm.accounting.database import Database
+from ...module_utils.slurm.accounting.declaration import Declaration
+from ...module_utils.slurm.accounting.target import Jobs, Purge, target
+from ...module_utils.slurm_files import gres
+from ...module_utils.slurm_files.gres import Files
+from ..core.convert import converted
+from ..schedulers.node import runs
+from ..schedulers.slurm.cluster import SlurmCluster
+from ..schedulers.slurm.running import totals
+from ..slurm_files.parsed import files_of
+from ..slurm_files.versions import RELOAD_RESTARTS
+from ..validate.offline import node_from_files
+from ..validate.run import Run
 from .change import Change, declaring, files_on, gres_change, is_shared, refuse, settings_change
 from .unloaded import Reader, loaded_at
 from .wanted import Wanted, wanted
@@ -47,7 +49,7 @@ class Plan:
             )
         return self.changes.get(host) or self.changes[self.controllers[0]]
 
-    def reader(self, node: str, cluster: Cluster) -> Reader:
+    def reader(self, node: str, cluster: SlurmCluster) -> Reader:
         change, host = self.change_for(node), self.nodes[node]
         if host in self.changes:
             started = loaded_at(self.hosts[host], "slurmd", cluster.nodes[node].record.get("SlurmdStartTime", ""))
@@ -70,7 +72,7 @@ class Plan:
 
 def plan(run: Run) -> Plan:
     """Raises, before anything is written, if the change is unsound or cannot be made safely."""
-    hosts, cluster = _hosts(run), run.cluster
+    hosts, cluster = _hosts(run), run.slurm
     nodes = {name: host for host in hosts if (name := run.node_on[host])}
     controllers = sorted(
         (host for host in hosts if runs(hosts[host], "slurmctld")), key=lambda host: hosts[host]["hostname"]
@@ -137,12 +139,12 @@ def accounting_options(given: object) -> Json:
     return given
 
 
-def database_of(cluster: Cluster, coming_tres: Iterable[str] = ()) -> Database:
+def database_of(cluster: SlurmCluster, coming_tres: Iterable[str] = ()) -> Database:
     known = {*coming_tres, *cluster.words("AccountingStorageTRES"), "gres/gpumem", "gres/gpuutil"}
     return Database(cluster.name, cluster.accounting.state, known, set(), set(), {}, {})
 
 
-def check_accounting(cluster: Cluster, declared: Declaration, tres: list[str]) -> None:
+def check_accounting(cluster: SlurmCluster, declared: Declaration, tres: list[str]) -> None:
     """The accounts go in after the files. A fault in them must still be found before the first write."""
     if cluster.accounting.state:
         try:
@@ -157,8 +159,8 @@ def _hosts(run: Run) -> dict[str, Json]:
         raise ClusterError(
             f"Nothing was written. {fold(unread)}: {next(iter(unread.values()))}; leave it out with --limit."
         )
-    if not run.cluster.name:
-        raise ClusterError(f"Nothing was written, because {run.cluster.error or 'no host has the Slurm commands'}.")
+    if not run.slurm.name:
+        raise ClusterError(f"Nothing was written, because {run.slurm.error or 'no host has the Slurm commands'}.")
     hosts = {host: snapshot for host, snapshot in run.snapshots.items() if run.node_on[host] or files_of(snapshot)}
     for host, snapshot in hosts.items():
         files_on(host, snapshot)
@@ -182,12 +184,12 @@ def _goal(run: Run, hosts: dict[str, Json], nodes: dict[str, str]) -> dict[str, 
         for listed in {one for host in hosts.values() for one in host["options"]["by_nodes"]}
         for name in _members(listed)
     }
-    if unknown := named - run.cluster.nodes.keys():
+    if unknown := named - run.slurm.nodes.keys():
         raise ClusterError(f"Nothing was written: configure_nodes names {fold(unknown)}, which Slurm does not know.")
     for name, host in nodes.items():
         snapshot = hosts[host]
         options = options_for(name, snapshot["options"])
-        one = wanted(node_from_files(name, snapshot), files_on(host, snapshot), options, run.cluster.version)
+        one = wanted(node_from_files(name, snapshot), files_on(host, snapshot), options, run.slurm.version)
         if one.names or one.autodetect or (options["discover"] and one.declared):
             goal[name] = one
     return goal
@@ -199,8 +201,8 @@ def _changes(run: Run, hosts: dict[str, Json], goal: dict[str, Wanted], controll
     slurm_conf = declaring(goal) | {"settings": settings_change(first["options"]["slurm_conf"])["settings"]}
     for key, values in settings_change({}, first["options"]["slurm_conf_include"])["include"].items():
         slurm_conf["include"][key] = slurm_conf["include"].get(key, []) + values
-    if run.cluster.accounting.present:
-        new = [name for name in declaring(goal)["include"]["GresTypes"] if name not in run.cluster.words("GresTypes")]
+    if run.slurm.accounting.present:
+        new = [name for name in declaring(goal)["include"]["GresTypes"] if name not in run.slurm.words("GresTypes")]
         tracked = [f"gres/{name}" for name in new]
         slurm_conf["include"]["AccountingStorageTRES"] = tracked + slurm_conf["include"].get(
             "AccountingStorageTRES", []
@@ -241,11 +243,11 @@ def _gres_changes(change: Change, node: str) -> bool:
     return said(change.before) != said(change.after)
 
 
-def live_counts(cluster: Cluster, name: str) -> dict[str, int]:
+def live_counts(cluster: SlurmCluster, name: str) -> dict[str, int]:
     return totals(cluster.nodes[name].gres)
 
 
-def refuse_under_jobs(cluster: Cluster, nodes: Iterable[str]) -> None:
+def refuse_under_jobs(cluster: SlurmCluster, nodes: Iterable[str]) -> None:
     busy = [
         name
         for name in nodes

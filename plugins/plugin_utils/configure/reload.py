@@ -5,13 +5,15 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...module_utils.command import ClusterError, Json
-from ...module_utils.hostlist import fold
-from ...module_utils.slurm.gres import Files
-from ..config.held import files_of
-from ..model.cluster import Cluster
-from ..model.node import runs
-from . import live_state, named, unloaded
+from ...module_utils.base.errors import ClusterError
+from ...module_utils.base.hostlist import fold
+from ...module_utils.contracts.typed import Json
+from ...module_utils.slurm_files.gres import Files
+from ..schedulers.node import runs
+from ..schedulers.slurm.cluster import SlurmCluster
+from ..slurm_files import named_paths
+from ..slurm_files.parsed import files_of
+from . import live_state, unloaded
 from .change import Change, files_on, refuse
 from .plan import Plan
 from .unloaded import Reader, loaded_at
@@ -28,13 +30,13 @@ _MUST_AGREE = re.compile(
 _NO_SLURMD = {"NOT_RESPONDING", "POWERED_DOWN", "POWERING_DOWN", "FUTURE", "UNKNOWN"}
 
 
-def _shares_files(plan: Plan, cluster: Cluster) -> bool:
+def _shares_files(plan: Plan, cluster: SlurmCluster) -> bool:
     """Whether a node that cannot be read may be taken to have the very files that the play has."""
     served = "enable_configless" in cluster.words("SlurmctldParameters")
     return served or any(snapshot["slurm"]["networked"] for snapshot in plan.hosts.values())
 
 
-def hosts_to_read(plan: Plan, cluster: Cluster, left_out: list[str]) -> list[str]:
+def hosts_to_read(plan: Plan, cluster: SlurmCluster, left_out: list[str]) -> list[str]:
     """Of the inventory's hosts that the play leaves out, those whose files the reload would put in use."""
     wanted = []
     for host in left_out:
@@ -64,7 +66,7 @@ def controller_host(in_play: dict[str, Json], others: dict[str, Json]) -> str:
 class Reload:
     plan: Plan
     others: dict[str, Json]  # the snapshots of `hosts_to_read`
-    cluster: Cluster  # as seen from the controller's host
+    cluster: SlurmCluster  # as seen from the controller's host
     host: str  # the controller's
 
     def __post_init__(self) -> None:
@@ -118,16 +120,16 @@ class Reload:
             change = Change(self.plan.hosts[host], {})
         return change.request(node, named=self._named_on(host, node))
 
-    def _named_on(self, host: str, node: str) -> list[named.Named]:
-        roles = named.roles(bool(node), host in self.plan.controllers)
+    def _named_on(self, host: str, node: str) -> list[named_paths.Named]:
+        roles = named_paths.roles(bool(node), host in self.plan.controllers)
         slurm = (self.plan.changes.get(host) or self.controller.change).after.slurm
         # A configless host has its files in another folder than the controller.
         slurm = slurm._replace(path=self.plan.hosts[host]["slurm"]["paths"]["slurm.conf"])
-        found = named.needed(slurm, roles, node, self._running, self.declared)
+        found = named_paths.needed(slurm, roles, node, self._running, self.declared)
         if host not in self.plan.changes:
             # The controller sends it the scripts that are beside slurm.conf.
             found = [one for one in found if os.path.dirname(one["path"]) != os.path.dirname(slurm.path)]
-        return [] if named.CHECK in self.plan.hosts[host]["options"]["ignore_checks"] else found
+        return [] if named_paths.CHECK in self.plan.hosts[host]["options"]["ignore_checks"] else found
 
     @cached_property
     def _node_on(self) -> dict[str, str]:
@@ -164,7 +166,9 @@ class Reload:
         if not running or UNREAD in self.plan.ignored:
             return
         if _shares_files(self.plan, self.cluster):
-            needs = named.needed(self.controller.change.after.slurm, {named.NODE}, "", self._running, self.declared)
+            needs = named_paths.needed(
+                self.controller.change.after.slurm, {named_paths.NODE}, "", self._running, self.declared
+            )
             sharing = set(running) - set(self.with_old_files)
             lines = [f"{fold(sharing)} would need {one['setting']}" for one in needs if one["is_new"] and sharing]
             _refuse("nodes that are not in the play cannot be checked", lines, "Add them to the play.", UNREAD)

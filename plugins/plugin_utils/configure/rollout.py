@@ -15,11 +15,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, fields
 
-from ...module_utils.command import ClusterError, Json
-from ...module_utils.hostlist import fold
-from .. import playbook_process
-from ..model.cluster import Cluster
-from ..submit_host import Call
+from ...module_utils.base.errors import ClusterError
+from ...module_utils.base.hostlist import fold
+from ...module_utils.contracts.typed import Json
+from ..core import playbook_process
+from ..schedulers.slurm.cluster import SlurmCluster
+from ..schedulers.submit_host import Call
 from . import live_state, node_states
 from .change import files_on
 from .journal import Journal, Step, Wave
@@ -117,7 +118,7 @@ class Rollout:
             if journal.undoing and journal.reload == "restart":
                 return ""  # the new files have stopped slurmctld, so it has nothing to lose
             raise
-        cluster = Cluster(seen["view"])
+        cluster = SlurmCluster(seen["cluster_state"])
         journal.nodes = node_states.with_admins_changes(journal.nodes, cluster)
         if not journal.loaded:
             refuse_under_jobs(cluster, journal.new_gres)
@@ -126,7 +127,7 @@ class Rollout:
         )
         if losses and not journal.may_reset:
             raise ClusterError(f"a reload would reset what the controller has now: {'; '.join(losses[:MAX_SHOWN])}")
-        return str(seen["view"]["partitions"])
+        return str(seen["cluster_state"]["partitions"])
 
     def _confirm(self) -> None:
         self._enter("confirm")
@@ -154,7 +155,7 @@ class Rollout:
         must_start = journal.starts_anew and not journal.undoing
         return node_states.outstanding(journal.nodes, now, set(journal.host_of), expected, must_start)
 
-    def _look_and_give_back(self) -> Cluster:
+    def _look_and_give_back(self) -> SlurmCluster:
         """Between two restarts a node can register against the wrong files. Once valid again, it may go on."""
         journal, now = self.journal, self._look()
         updated = node_states.with_admins_changes(journal.nodes, now)
@@ -168,8 +169,8 @@ class Rollout:
             return self._look()
         return now
 
-    def _look(self) -> Cluster:
-        return Cluster(self.controller("look", {"with_files": False})["view"])
+    def _look(self) -> SlurmCluster:
+        return SlurmCluster(self.controller("look", {"with_files": False})["cluster_state"])
 
     def _end_after_discard(self, failures: list[str]) -> None:
         if failures:

@@ -9,17 +9,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...module_utils.command import Json
-from ...module_utils.hostlist import fold
-from ...module_utils.slurm import gres
-from ...module_utils.slurm.conf import Pair
-from ...module_utils.slurm.gres import Files
-from ..config import defaults, keys, meaning
-from ..config.held import held_by
-from ..config.shape import shape_of
-from ..model import running
-from ..model.cluster import Cluster
-from ..model.node import Node
+from ...module_utils.base.hostlist import fold
+from ...module_utils.contracts.typed import Json
+from ...module_utils.slurm_files import gres
+from ...module_utils.slurm_files.conf import Pair
+from ...module_utils.slurm_files.gres import Files
+from ..schedulers.slurm import running
+from ..schedulers.slurm.cluster import SlurmCluster
+from ..schedulers.slurm.node import SlurmNode
+from ..slurm_files import defaults, keys, normalized
+from ..slurm_files.cpu_layout import shape_of
+from ..slurm_files.parsed import parsed_files
 from .change import Change
 from .live_state import LOGGING, difference
 from .wanted import Wanted
@@ -59,7 +59,9 @@ class Reader:
     def newer(self, name: str, time: str = "modified") -> bool:
         """`time` is `changed` to count also a file that was moved or copied here with its old time."""
         times = self.snapshot["slurm"][time]
-        return any(times.get(path, 0) > self.loaded_at for path in held_by(self.snapshot)[gres.NAMES.index(name)].texts)
+        return any(
+            times.get(path, 0) > self.loaded_at for path in parsed_files(self.snapshot)[gres.NAMES.index(name)].texts
+        )
 
     @cached_property
     def may_be_behind(self) -> bool:
@@ -83,7 +85,7 @@ def loaded_at(snapshot: Json, daemon: str, shown: str) -> float:
     return next((float(own) for own in sorted(started) if -5 < own - int(shown) < 1.5), float(shown))
 
 
-def of_controller(controller: Reader, cluster: Cluster, declared: set[str], goal: dict[str, Wanted]) -> list[str]:
+def of_controller(controller: Reader, cluster: SlurmCluster, declared: set[str], goal: dict[str, Wanted]) -> list[str]:
     """Its partitions and what scontrol can change are left to `live_state`."""
     files = controller.change.before
     found = list(_gres(files, cluster, goal))
@@ -94,8 +96,8 @@ def of_controller(controller: Reader, cluster: Cluster, declared: set[str], goal
     ]
 
 
-def _settings(files: Files, cluster: Cluster, declared: set[str]) -> Iterator[str]:
-    written = meaning.of_slurm(files.slurm)
+def _settings(files: Files, cluster: SlurmCluster, declared: set[str]) -> Iterator[str]:
+    written = normalized.of_slurm(files.slurm)
     known = running.differences(written, files, cluster)
     shown = {name.lower(): value for name, value in cluster.config.items()}
     usual = defaults.SLURM | defaults.RARE_SLURM
@@ -103,7 +105,7 @@ def _settings(files: Files, cluster: Cluster, declared: set[str]) -> Iterator[st
         if lower in declared or key.name in LOGGING:
             continue
         # Without its unit, and without a user's id.
-        live = meaning.normal(
+        live = normalized.normal(
             key, re.sub(r"( \w[\w/]*|\(\d+\))$", "", shown.get(lower) or shown.get(f"{lower}[0]", ""))
         )
         value = written.values.get(key.name) or usual.get(key.name)
@@ -117,13 +119,13 @@ def _settings(files: Files, cluster: Cluster, declared: set[str]) -> Iterator[st
             value is not None
             and lower in shown
             and running.is_shown_as_written(key, value, cluster)
-            and live != meaning.normal(key, value)
+            and live != normalized.normal(key, value)
         ):
             yield difference(key.name, live, value)
 
 
-def _nodes(files: Files, cluster: Cluster) -> Iterator[str]:
-    known = running.differences(meaning.Meaning(), files, cluster)
+def _nodes(files: Files, cluster: SlurmCluster) -> Iterator[str]:
+    known = running.differences(normalized.NormalizedSettings(), files, cluster)
     if "Node.RealMemory" in known:
         yield difference("RealMemory", *(text.replace("\n", ", ") for text in reversed(known["Node.RealMemory"])))
     alike: dict[tuple[str, str, str], list[str]] = {}
@@ -135,7 +137,7 @@ def _nodes(files: Files, cluster: Cluster) -> Iterator[str]:
         yield difference(f"{what} of {fold(names)}", live, written)
 
 
-def _node_numbers(node: Node, settings: dict[str, Pair], cluster: Cluster) -> Iterator[tuple[str, str, str]]:
+def _node_numbers(node: SlurmNode, settings: dict[str, Pair], cluster: SlurmCluster) -> Iterator[tuple[str, str, str]]:
     """What each is, its value in the controller, and its value in the file."""
     shape = shape_of(settings)
     threads = node.sockets * node.cores * node.threads, shape.sockets * shape.cores * shape.threads
@@ -149,7 +151,7 @@ def _node_numbers(node: Node, settings: dict[str, Pair], cluster: Cluster) -> It
             yield key, node.record.get(key, default), written
 
 
-def _gres(files: Files, cluster: Cluster, goal: dict[str, Wanted]) -> Iterator[str]:
+def _gres(files: Files, cluster: SlurmCluster, goal: dict[str, Wanted]) -> Iterator[str]:
     alike: dict[tuple[str, str], list[str]] = {}
     for name in files.nodes.keys() & cluster.nodes.keys():
         node = cluster.nodes[name]
@@ -163,7 +165,7 @@ def _gres(files: Files, cluster: Cluster, goal: dict[str, Wanted]) -> Iterator[s
         yield difference(f"Gres of {fold(names)}", live, written)
 
 
-def of_nodes(nodes: list[Reader], controller: Reader, cluster: Cluster, goal: dict[str, Wanted]) -> list[str]:
+def of_nodes(nodes: list[Reader], controller: Reader, cluster: SlurmCluster, goal: dict[str, Wanted]) -> list[str]:
     untouched = [one for one in nodes if one.change.before.cgroup.exists and not one.newer("cgroup.conf", "changed")]
     loaded_cgroups = [_cgroup(change) for change in _changes(untouched)]
     loaded_gres = _LoadedGres([one for one in nodes if not one.newer("gres.conf")])
@@ -203,7 +205,7 @@ def _changes(readers: Iterable[Reader]) -> list[Change]:
 
 
 def _cgroup(change: Change) -> dict[str, str]:
-    return meaning.of_cgroup(change.after.cgroup).values
+    return normalized.of_cgroup(change.after.cgroup).values
 
 
 def _unlike_controllers(node: Reader, controller: Reader) -> list[str]:
@@ -217,15 +219,15 @@ def _unlike_controllers(node: Reader, controller: Reader) -> list[str]:
     ]
 
 
-def _unlike_running_cgroup(node: Reader, cluster: Cluster) -> Iterator[str]:
+def _unlike_running_cgroup(node: Reader, cluster: SlurmCluster) -> Iterator[str]:
     """The controller shows the cgroup.conf that it has read."""
     written, usual = _cgroup(node.change), defaults.CGROUP | defaults.RARE_CGROUP
     for lower, key in keys.CGROUP.items():
         shown = re.sub(r"\s*(%|MB|ms)$", "", cluster.config.get(key.name, usual.get(key.name, "")))
         value = written.get(key.name) or usual.get(key.name)
         if lower not in node.declared_cgroup and value and cluster.version < key.defunct:
-            live = meaning.normal(key, shown)
-            if live != meaning.normal(key, value) and (key.name in cluster.config or key.name in usual):
+            live = normalized.normal(key, shown)
+            if live != normalized.normal(key, value) and (key.name in cluster.config or key.name in usual):
                 yield f"{key.name}={value} where the controller runs with {live}"
 
 
@@ -253,4 +255,4 @@ class _LoadedGres:
 
     @staticmethod
     def _said(files: Files, node: str) -> frozenset[tuple[str, str]]:
-        return frozenset(meaning.of_gres(files, node).values.items())
+        return frozenset(normalized.of_gres(files, node).values.items())

@@ -5,16 +5,17 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby
 
-from ...module_utils.command import ClusterError, Json
-from ...module_utils.hostlist import HostlistError, expand, fold_ids, fold_in_order
+from ...module_utils.base.errors import ClusterError
+from ...module_utils.base.hostlist import HostlistError, expand, fold_ids, fold_in_order
+from ...module_utils.contracts.typed import Json
 from ...module_utils.node.hardware import Gpu
-from ...module_utils.slurm import gres
-from ...module_utils.slurm.conf import Line
-from ...module_utils.slurm.gres import SHARED, Declared, Files
-from ...module_utils.slurm.gres_edit import Record, meaning, parsed
-from ..finding import some
-from ..model.node import Node
-from ..versions import ONE_SOCKET
+from ...module_utils.slurm_files import gres
+from ...module_utils.slurm_files.conf import Line
+from ...module_utils.slurm_files.gres import SHARED, Declared, Files
+from ...module_utils.slurm_files.gres_edit import Record, meaning, parsed
+from ..core.finding import plural
+from ..schedulers.node import Node
+from ..slurm_files.versions import ONE_SOCKET
 
 # The module's options, and gres.conf's keys for them, with the old spelling of each.
 KEYS = {
@@ -148,7 +149,7 @@ def _discover(node: Node, files: Files, given: list[Record], options: Json, vers
     had = max(files.count(node.name, "gpu"), len(lines))
     if len(node.cards) < had and not options["allow_fewer_gpus"]:
         raise ClusterError(
-            f"The driver on {node.name} shows {some(len(node.cards), 'GPU')}, and the configuration has {had}. "
+            f"The driver on {node.name} shows {plural(len(node.cards), 'GPU')}, and the configuration has {had}. "
             "A card may be dead; if it is gone for good, allow fewer GPUs."
         )
     if node.cards and node.sockets > 1 and not node.socket_of_cpu:

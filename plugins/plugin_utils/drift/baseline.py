@@ -5,12 +5,12 @@ from pathlib import Path
 
 import yaml
 
-from ...module_utils import rewrite
-from ...module_utils.command import Json
-from ...module_utils.hostlist import HostlistError, expand, fold, natural
-from ..config.meaning import Meaning
-from ..convert import UsageError
-from ..finding import NODES, skipped, untested
+from ...module_utils.base import rewrite
+from ...module_utils.base.errors import UsageError
+from ...module_utils.base.hostlist import HostlistError, expand, fold, natural
+from ...module_utils.contracts.typed import Json
+from ..core.finding import NODES, skipped, untested
+from ..slurm_files.normalized import NormalizedSettings
 from .difference import CLUSTER, Compared, Outcomes, between
 from .facts import PARTIAL, public_value
 from .fleet import Fleet, Host
@@ -21,12 +21,12 @@ MAX_DEPTH = 8
 _HEAD = "# A baseline of clusterproof. `clusterproof drift --baseline FILE --accept` writes it anew.\n"
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # to which `yes` and 1.10 are text
 
-State = dict[str, dict[str, Meaning]]  # by host, then by section
+State = dict[str, dict[str, NormalizedSettings]]  # by host, then by section
 
 
-def packed(state: Mapping[str, Mapping[str, Meaning]]) -> Json:
+def packed(state: Mapping[str, Mapping[str, NormalizedSettings]]) -> Json:
     """Each value once, under the list of the hosts that have it."""
-    holders: dict[tuple[str, Meaning], list[str]] = {}
+    holders: dict[tuple[str, NormalizedSettings], list[str]] = {}
     for host, sections in state.items():
         for section, facts in sections.items() if host != CLUSTER else ():
             holders.setdefault((section, facts), []).append(host)
@@ -55,12 +55,12 @@ def unpacked(content: Json) -> State:
         for host in expand(listed) or [CLUSTER]:
             for section, values in sections.items():
                 parts.setdefault(host, {}).setdefault(section, []).append(values)
-    shared: dict[tuple[int, ...], Meaning] = {}
+    shared: dict[tuple[int, ...], NormalizedSettings] = {}
 
-    def joined(some: list[dict[str, str]]) -> Meaning:
+    def joined(some: list[dict[str, str]]) -> NormalizedSettings:
         if (key := tuple(map(id, some))) not in shared:
             # A later entry is for fewer hosts, and wins.
-            shared[key] = Meaning({name: value for values in some for name, value in values.items()})
+            shared[key] = NormalizedSettings({name: value for values in some for name, value in values.items()})
         return shared[key]
 
     return {host: {section: joined(some) for section, some in own.items()} for host, own in parts.items()}
@@ -145,26 +145,31 @@ def write(path: Path, content: Json) -> None:
         raise UsageError(f"Cannot write the baseline {path}: {error.strerror}.") from error
 
 
-def _gone(fleet: Fleet, host: str, sections: dict[str, Meaning]) -> bool:
+def _gone(fleet: Fleet, host: str, sections: dict[str, NormalizedSettings]) -> bool:
     """The scheduler knows only of nodes, and only they have cards."""
     return "card" in sections and fleet.gone(host)
 
 
 def accepted(fleet: Fleet, old: Json) -> Json:
     """The present state. What this run did not see stays as it was, and what the site ignores is left out."""
-    before, merged = unpacked(old), dict[tuple[str, Meaning, Meaning | None], Meaning]()
+    before, merged = (
+        unpacked(old),
+        dict[tuple[str, NormalizedSettings, NormalizedSettings | None], NormalizedSettings](),
+    )
     state = {host: dict(sections) for host, sections in before.items() if not _gone(fleet, host, sections)}
     for host in fleet.everyone.values():
         for section, facts in host.sections.items():
             earlier = before.get(host.name, {}).get(section) if section in PARTIAL and not host.whole else None
             if (key := (section, facts, earlier)) not in merged:
                 values = {**(earlier.values if earlier else {}), **facts.values}.items()
-                merged[key] = Meaning({name: value for name, value in values if not fleet.ignores(f"{section}:{name}")})
+                merged[key] = NormalizedSettings(
+                    {name: value for name, value in values if not fleet.ignores(f"{section}:{name}")}
+                )
             state.setdefault(host.name, {})[section] = merged[key]
     return {"cluster": fleet.cluster.name, **packed(state)}
 
 
-def _lacks(fleet: Fleet, saved: dict[str, Meaning], host: Host) -> bool:
+def _lacks(fleet: Fleet, saved: dict[str, NormalizedSettings], host: Host) -> bool:
     return any(
         not fleet.ignores(f"{section}:{name}")
         for section in PARTIAL
@@ -182,7 +187,7 @@ def baseline(fleet: Fleet) -> Outcomes:
         yield skipped("there is no baseline to show a change made everywhere; save one with --baseline FILE --accept")
         return
     saved = unpacked(fleet.baseline)
-    pairs: dict[tuple[str, Meaning, Meaning], list[str]] = {}
+    pairs: dict[tuple[str, NormalizedSettings, NormalizedSettings], list[str]] = {}
     for host in fleet.everyone.values():
         for section, facts in host.sections.items():
             if section in saved.get(host.name, {}):

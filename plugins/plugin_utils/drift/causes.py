@@ -2,7 +2,7 @@
 
 import re
 
-from ...module_utils.hostlist import HostlistError, expand
+from ...module_utils.base.hostlist import HostlistError, expand
 from .difference import UNSET, Difference
 
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ...module_utils.command import Json
-from ...module_utils.hostlist import fold
-from ..checks.check import guarded
-from ..finding import NODES, Finding, failed, passed
-from ..judge import folded, with_proof
-from ..waivers import waived
+from ...module_utils.base.hostlist import fold
+from ...module_utils.contracts.typed import Json
+from ..core.finding import NODES, Finding, failed, passed
+from ..core.waivers import waived
+from ..validate.check import guarded
+from ..validate.judge import folded, with_proof
 from . import live
 from .baseline import baseline
 from .causes import causes, explains

@@ -4,22 +4,23 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...module_utils.accounting import declaration
-from ...module_utils.accounting.target import Jobs, Purge, target
-from ...module_utils.command import ClusterError, Json
-from ...module_utils.masking import masked
+from ...module_utils.base.errors import ClusterError
+from ...module_utils.base.masking import masked
+from ...module_utils.contracts.typed import Json
 from ...module_utils.pbs import hooks, objects, scheduler
-from ...module_utils.slurm.gres_edit import parsed
-from .. import convert
-from ..config import keys, meaning
-from ..config.held import held_by, together
-from ..config.meaning import Meaning
+from ...module_utils.slurm.accounting import declaration
+from ...module_utils.slurm.accounting.target import Jobs, Purge, target
+from ...module_utils.slurm_files.gres_edit import parsed
 from ..configure import pbs, plan
 from ..configure.change import Change, settings_change
 from ..configure.wanted import Wanted, wanted
-from ..finding import untested
-from ..model.node import Node
-from ..model.pbs import PbsCluster
+from ..core import convert
+from ..core.finding import untested
+from ..schedulers.pbs.cluster import PbsCluster
+from ..schedulers.slurm.node import SlurmNode
+from ..slurm_files import keys, normalized
+from ..slurm_files.normalized import NormalizedSettings
+from ..slurm_files.parsed import combined, parsed_files
 from . import facts
 from .difference import CLUSTER, UNSET, Compared, Difference, Outcomes, between
 from .fleet import Fleet, Host
@@ -64,11 +65,11 @@ def _declaring(fleet: Fleet) -> list[Host]:
 def _gres(fleet: Fleet) -> Outcomes:
     planned: dict[object, Wanted] = {}
     for host in (host for host in _declaring(fleet) if host.node):
-        files, options = together(*host.held), plan.options_for(host.name, host.snapshot["options"])
+        files, options = combined(*host.held), plan.options_for(host.name, host.snapshot["options"])
         have = host.sections["gres.conf"]
         key = (have, id(files.nodes.get(host.name)), repr(options), host.name if options["discover"] else "")
         if key not in planned:
-            node = Node.declared_in(files, host.name, host.snapshot)
+            node = SlurmNode.declared_in(files, host.name, host.snapshot)
             try:
                 planned[key] = wanted(node, files, options | {"allow_fewer_gpus": True}, fleet.cluster.version)
             except ClusterError as error:
@@ -80,7 +81,7 @@ def _gres(fleet: Fleet) -> Outcomes:
         yield from (Compared(section, [host.name]) for section in ("gres.conf", "slurm.conf"))
         found = between("gres.conf", have, _with(have, goal), [host.name], SOURCE, FIX)
         own = files.nodes.get(host.name, {}).get("gres")
-        value, expected = (meaning.normal(keys.NODE["gres"], text) for text in (own.value if own else "", goal.gres))
+        value, expected = (normalized.normal(keys.NODE["gres"], text) for text in (own.value if own else "", goal.gres))
         # Gres= goes with gres.conf, so that one change would otherwise be reported twice.
         if not found and value != expected:
             where = own.where if own else ""
@@ -88,12 +89,14 @@ def _gres(fleet: Fleet) -> Outcomes:
         yield from found
 
 
-def _with(have: Meaning, goal: Wanted) -> Meaning:
-    want = Meaning({name: value for name, value in have.values.items() if name.partition(".")[0] not in goal.names})
+def _with(have: NormalizedSettings, goal: Wanted) -> NormalizedSettings:
+    want = NormalizedSettings(
+        {name: value for name, value in have.values.items() if name.partition(".")[0] not in goal.names}
+    )
     want.add("AutoDetect", goal.autodetect)
     for name in goal.names:
         if lines := parsed([record for record in goal.records if record["Name"] == name]):
-            meaning.add_gres(want, name, lines, [item.type for item in goal.declared if item.name == name])
+            normalized.add_gres(want, name, lines, [item.type for item in goal.declared if item.name == name])
     return want
 
 
@@ -115,7 +118,7 @@ def _settings(fleet: Fleet) -> Outcomes:
             edit, read, at = settings_change(first["slurm_conf"], first["slurm_conf_include"]), facts.slurm_conf, 0
         else:
             edit, read, at = settings_change(snapshot["options"]["cgroup_conf"]), facts.cgroup_conf, 2
-        after = held_by(Change(snapshot, {section: edit}).applied_to(snapshot))
+        after = parsed_files(Change(snapshot, {section: edit}).applied_to(snapshot))
         yield Compared(section, names)
         yield from between(section, read(some[0].held[at]), read(after[at]), names, SOURCE, FIX)
 
@@ -164,11 +167,11 @@ def _pbs(fleet: Fleet) -> Outcomes:
         return
     yield from _objects(fleet, cluster, "hook", _entries(given["hooks"]), cluster.hooks)
     for hook in (hook for hook in given["hooks"] if hook["name"] in cluster.hooks):
-        for part, digest in cluster.view["meanings"][hook["name"]].items():
+        for part, digest in cluster.cluster_state["meanings"][hook["name"]].items():
             if (hook.get(part) or digest) != digest:
                 yield Difference("hook", f"{hook['name']}: {part}", [CLUSTER], digest, hook[part], SOURCE, FIX)
     if counted:
-        line = Meaning(
+        line = NormalizedSettings(
             {"resources": ",".join(sorted(name for name in {*cluster.counted, *counted} if counted.get(name, True)))}
         )
         yield Compared("sched_config", [CLUSTER])
@@ -187,7 +190,7 @@ def _entries(given: list[Json], *more: str) -> list[Json]:
 def _objects(
     fleet: Fleet, cluster: PbsCluster, kind: str, entries: list[Json], have: dict[str, dict[str, str]]
 ) -> Outcomes:
-    owner = {vnode: node for node, vnodes in cluster.vnodes_of.items() for vnode in vnodes}
+    owner = {vnode: name for name, node in cluster.nodes.items() for vnode in node.vnodes}
     for name, new in objects.wanted(kind, entries).items():
         title = {"hook": name, "server": name}.get(kind, f"{kind} {name}")
         one = Difference("hook" if kind == "hook" else "pbs", title, [CLUSTER], UNSET, PRESENT, SOURCE, FIX)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..config.meaning import Meaning
-from ..finding import Finding
+from ..core.finding import Finding
+from ..slurm_files.normalized import NormalizedSettings
 from .facts import PARTIAL
 
 CLUSTER = ""  # stands for a host where a fact belongs to the scheduler as a whole
@@ -87,14 +87,16 @@ def contrast(value: str, other: str) -> tuple[str, str]:
     return ours or f"({nothing})", theirs or nothing
 
 
-def place(facts: Meaning, name: str, other: str) -> str:
+def place(facts: NormalizedSettings, name: str, other: str) -> str:
     """The file and line of the first part of the value that the other lacks."""
     known = set(other.split("\n"))
     line = next((line for line in facts.values.get(name, "").split("\n") if line not in known), "")
     return facts.where.get(f"{name}\n{line}") or facts.where.get(name, "")
 
 
-def between(section: str, have: Meaning, want: Meaning, hosts: list[str], source: str, fix: str) -> list[Difference]:
+def between(
+    section: str, have: NormalizedSettings, want: NormalizedSettings, hosts: list[str], source: str, fix: str
+) -> list[Difference]:
     if have.values == want.values:
         return []
     names = [name for name in {**have.values, **want.values} if have.values.get(name) != want.values.get(name)]

@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ...module_utils.command import Json
-from ...module_utils.digests import shown, slow_digest
-from ...module_utils.masking import HIDDEN, mask
+from ...module_utils.base.digests import shown, slow_digest
+from ...module_utils.base.masking import HIDDEN, mask
+from ...module_utils.contracts.typed import Json
 from ...module_utils.node import hardware
 from ...module_utils.node.hardware import Gpu
-from ..config import keys, meaning
-from ..config.held import Held, together
-from ..config.meaning import Meaning
-from ..finding import NODES, Finding, skipped, some, untested
-from ..model.node import runs
+from ..core.finding import NODES, Finding, plural, skipped, untested
+from ..schedulers.node import runs
+from ..slurm_files import keys, normalized
+from ..slurm_files.normalized import NormalizedSettings
+from ..slurm_files.parsed import ParsedFile, combined
 
 # Who is expected to agree: every host, or the nodes of a class. Other sections are a host's own.
 FLEET = ("slurm.conf", "key", "scheduler")
@@ -22,7 +22,7 @@ CLASS = ("gres.conf", "cgroup.conf", "gpu", "system", "file", "command", "vnode"
 # In these a name that is absent was not seen. In all others it is not set.
 PARTIAL = ("key", "scheduler", "gpu", "system", "file", "command", "own-file", "own-command")
 
-Facts = Iterator[tuple[str, Meaning] | Finding]
+Facts = Iterator[tuple[str, NormalizedSettings] | Finding]
 
 
 @lru_cache(maxsize=4096)
@@ -37,8 +37,8 @@ def public_value(section: str, name: str, value: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def slurm_conf(held: Held, passwords: tuple[tuple[str, str], ...] = ()) -> Meaning:
-    found = meaning.of_slurm(held.config)
+def slurm_conf(held: ParsedFile, passwords: tuple[tuple[str, str], ...] = ()) -> NormalizedSettings:
+    found = normalized.of_slurm(held.config)
     found.values = {name: public_value("slurm.conf", name, value) for name, value in found.values.items()}
     for key, digest in passwords:
         found.values[keys.SLURM[key].name if key in keys.SLURM else key] = f"{HIDDEN} {digest}"
@@ -46,15 +46,15 @@ def slurm_conf(held: Held, passwords: tuple[tuple[str, str], ...] = ()) -> Meani
 
 
 @lru_cache(maxsize=256)
-def cgroup_conf(held: Held) -> Meaning:
-    return meaning.of_cgroup(held.config)
+def cgroup_conf(held: ParsedFile) -> NormalizedSettings:
+    return normalized.of_cgroup(held.config)
 
 
-_RESOLVED: dict[tuple[object, ...], Meaning] = {}
+_RESOLVED: dict[tuple[object, ...], NormalizedSettings] = {}
 
 
-def gres_conf(held: tuple[Held, ...], node: str) -> Meaning:
-    files = together(*held)
+def gres_conf(held: tuple[ParsedFile, ...], node: str) -> NormalizedSettings:
+    files = combined(*held)
     # Each node may have a file of its own, which says the same but for its name.
     said = tuple(tuple(pair[:4] for pair in line.pairs[line.key == "nodename" :]) for line in files.lines(node))
     general = (*((line.where, line.text) for line in held[1].general), len(files.gres.failed_includes))
@@ -62,14 +62,14 @@ def gres_conf(held: tuple[Held, ...], node: str) -> Meaning:
     if key not in _RESOLVED:
         if len(_RESOLVED) > 256:
             _RESOLVED.clear()
-        _RESOLVED[key] = meaning.of_gres(files, node)
+        _RESOLVED[key] = normalized.of_gres(files, node)
     return _RESOLVED[key]
 
 
-def of_slurm(snapshot: Json, held: tuple[Held, ...], node: str) -> Facts:
+def of_slurm(snapshot: Json, held: tuple[ParsedFile, ...], node: str) -> Facts:
     slurm = snapshot["slurm"]
     if slurm["version"]:
-        yield "scheduler", Meaning({"version": slurm["version"]})
+        yield "scheduler", NormalizedSettings({"version": slurm["version"]})
     elif slurm["slurmd"]:
         yield untested("`slurmd -V` prints no version", fix=f"Run it on {NODES}; a library may be missing.")
     if slurm["unreadable"]:
@@ -97,23 +97,26 @@ def _on_all(values: dict[str, str]) -> str:
 def _topology(found: Json) -> str:
     cores = hardware.cores(found)
     counts = len(set(found["cores"].values())), len(cores), sum(map(len, cores))
-    return ", ".join(map(some, counts, ("socket", "core", "thread"))) if cores else ""
+    return ", ".join(map(plural, counts, ("socket", "core", "thread"))) if cores else ""
 
 
 def of_system(snapshot: Json) -> Facts:
-    found, system = snapshot["hardware"], Meaning()
+    found, system = snapshot["hardware"], NormalizedSettings()
     system.add("kernel", snapshot["system"].get("kernel", ""))
     system.add("cpus", _topology(found))
     system.add("numa_nodes", str(len(found["numa"])) if found["numa"] else "")
     yield "system", system
     if version := snapshot["pbs"].get("version"):
-        yield "scheduler", Meaning({"version": version})
+        yield "scheduler", NormalizedSettings({"version": version})
 
 
 def of_gpus(snapshot: Json, gpus: list[Gpu], numbered: bool) -> Facts:
     """`numbered` says that a file ties GPUs to their minor numbers, so that those must not move."""
     found, cards = snapshot["hardware"], {gpu.address: gpu for gpu in gpus}
-    gpu, own = Meaning({"count": str(len(cards))}), Meaning({at: card.uuid for at, card in cards.items() if card.uuid})
+    gpu, own = (
+        NormalizedSettings({"count": str(len(cards))}),
+        NormalizedSettings({at: card.uuid for at, card in cards.items() if card.uuid}),
+    )
     if cards:
         present = [one for one in gpus if (found["devices"].get(one.device) or {}).get("device")]
         gpu.add("driver", hardware.driver_version(found))
@@ -138,7 +141,7 @@ def _address(text: str) -> str:
     return re.sub(r"^0*(\w{4,}:)", r"\1", text.lower())
 
 
-def _modes(snapshot: Json, gpu: Meaning, addresses: list[str]) -> Iterator[Finding]:
+def _modes(snapshot: Json, gpu: NormalizedSettings, addresses: list[str]) -> Iterator[Finding]:
     listed, modes = snapshot["hardware"]["nvidia_smi"], snapshot["hardware"].get("modes")
     unseen = "ECC, persistence, compute mode and MIG profiles were not seen"
     if error := (modes or listed or {}).get("error"):
@@ -172,13 +175,13 @@ def of_watched(snapshot: Json) -> Facts:
     entries = [("file", alike | linked, False), ("own-file", own, False), ("key", watched["keys"], False)]
     for kind, site in (("file", watched["site_files"]), ("command", watched["commands"])):
         entries += [(kind if one.get("peers", True) else f"own-{kind}", one["found"], True) for one in site]
-    sections: dict[str, Meaning] = {}
+    sections: dict[str, NormalizedSettings] = {}
     for section, found, asked_for in entries:
         for name, one in found.items():
             if "value" in one:
                 # A host that runs no daemon need not have the key.
                 if section != "key" or one["value"] != "missing" or snapshot["slurm"]["daemons"]:
-                    sections.setdefault(section, Meaning()).add(
+                    sections.setdefault(section, NormalizedSettings()).add(
                         name, public_value(section, name, one["value"]) or "(empty)"
                     )
             elif not one.get("denied"):

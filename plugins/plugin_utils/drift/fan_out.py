@@ -2,13 +2,13 @@
 
 import re
 
-from ...module_utils.command import ClusterError, Json
-from ...module_utils.hostlist import fold
-from ...module_utils.node import probe
-from ..convert import UsageError
-from ..model.cluster import Cluster
-from ..store import Store, snapshot_name
-from ..submit_host import Call
+from ...module_utils.base.errors import ClusterError, UsageError
+from ...module_utils.base.hostlist import fold
+from ...module_utils.contracts.typed import Json
+from ...module_utils.node import framing
+from ..core.store import Store, snapshot_name
+from ..schedulers.slurm.cluster import SlurmCluster
+from ..schedulers.submit_host import Call
 
 _SILENT = {"NOT_RESPONDING", "POWERED_DOWN", "POWERING_UP", "FUTURE"}
 # slurmd takes a command that has no job for the start of a new one.
@@ -18,7 +18,7 @@ _NONE = re.compile(r"|.*/none")
 
 def collect(store: Store, call: Call, watch: Json, declared: Json) -> None:
     """A node's snapshot is saved under the name of its host in the play, whose own task then has nothing to fetch."""
-    header, cluster = store.read("run"), Cluster(store.read("cluster"))
+    header, cluster = store.read("run"), SlurmCluster(store.read("cluster"))
     settings = header["settings"]
     in_play = {node: host for host in header["hosts"] if (node := cluster.node_on(host, {}))}
     if unknown := set(settings["nodes"]) - cluster.nodes.keys():
@@ -36,12 +36,12 @@ def collect(store: Store, call: Call, watch: Json, declared: Json) -> None:
     store.write("drift-nodes", {"nodes": [node for node in nodes if node not in in_play]})
     missing = {node: " ".join(sorted(cluster.nodes[node].states)) for node in nodes}
     asked = [node for node in nodes if not cluster.nodes[node].states & _SILENT]
-    request = {"nodes": fold(asked), "count": len(asked), "options": {"watch": watch}, "seconds": settings["timeout"]}
+    request = {"nodes": fold(asked), "count": len(asked), "watch": watch, "seconds": settings["timeout"]}
     try:
-        answer = call("fan_out", request) if asked else {"output": "", "error": ""}
+        answer = call("fan_out", request) if asked else {"out": "", "error": ""}
     except ClusterError as error:
         raise UsageError(f"Cannot read the nodes through Slurm: {error}.") from error
-    for task in probe.each_decoded(answer["output"]):
+    for task in framing.decode(answer["out"]):
         if missing.pop(node := str(task["node"]), None) is not None:
             snapshot = {**task["snapshot"], "node": node, "via": "slurm", **declared}
             store.write(snapshot_name(in_play.get(node, node)), snapshot)

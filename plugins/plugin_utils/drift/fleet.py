@@ -5,18 +5,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ...module_utils.command import Json
+from ...module_utils.base.errors import unexpected
+from ...module_utils.contracts.typed import Json
 from ...module_utils.node import hardware
-from ...module_utils.slurm import gres
-from .. import saved
-from ..config.held import Held, held_by, together
-from ..config.meaning import Meaning
-from ..convert import saved_settings
-from ..finding import Finding, untested
-from ..model.cluster import Cluster
-from ..model.node import Node, node_among, runs
-from ..model.pbs import PbsCluster, cluster_from
-from ..waivers import matches, waivers_of_hosts
+from ...module_utils.slurm_files import gres
+from ..core import saved
+from ..core.convert import saved_settings
+from ..core.finding import Finding, untested
+from ..core.waivers import matches, waivers_of_hosts
+from ..schedulers.choice import cluster_from
+from ..schedulers.node import Node, node_among, runs
+from ..schedulers.pbs.cluster import PbsCluster
+from ..schedulers.slurm.cluster import SlurmCluster
+from ..schedulers.slurm.node import SlurmNode
+from ..slurm_files.normalized import NormalizedSettings
+from ..slurm_files.parsed import ParsedFile, combined, parsed_files
 from . import facts, scheduler
 from .difference import CLUSTER
 from .settings import Settings
@@ -28,8 +31,8 @@ GIVEN = ("baseline", "declared", "earlier")  # what a run is compared with
 class Host:
     name: str  # the scheduler's for a node, and otherwise the inventory's
     node: Node | None = None
-    sections: dict[str, Meaning] = field(default_factory=dict)
-    held: tuple[Held, ...] = ()  # only where a later comparison needs the files themselves
+    sections: dict[str, NormalizedSettings] = field(default_factory=dict)
+    held: tuple[ParsedFile, ...] = ()  # only where a later comparison needs the files themselves
     changed: dict[str, float] = field(default_factory=dict)  # of each of Slurm's files, with its Includes
     started: dict[str, float] = field(default_factory=dict)  # of each daemon that runs
     whole: bool = True  # nothing of it went unseen
@@ -42,22 +45,22 @@ class Host:
 
 
 class Fleet:
-    def __init__(self, header: Json, snapshots: Iterable[tuple[str, Json]], view: Json, **given: Json) -> None:
+    def __init__(self, header: Json, snapshots: Iterable[tuple[str, Json]], cluster_state: Json, **given: Json) -> None:
         self.header = header
         self.baseline, self.declared, self.earlier = (given.get(name, {}) for name in GIVEN)
         self.asked_for: dict[str, bool] = {}  # a site's files and commands, and whether any host has each
         self.settings = saved_settings(Settings, header["settings"])
-        self.cluster: Cluster = cluster_from(view)
+        self.cluster: SlurmCluster = cluster_from(cluster_state)
         self.hosts: dict[str, Host] = {}
         self.gaps: list[Finding] = []  # what was not seen
         self.simulated: list[str] = []
-        self._shared: dict[object, Meaning] = {}
+        self._shared: dict[object, NormalizedSettings] = {}
         self._waivers_of: dict[str, list[Json]] = {}
         for name, snapshot in snapshots:
             try:
                 self._add(name, snapshot)
             except Exception as error:
-                self._add(name, saved.damaged_snapshot(saved.snapshot_damage(snapshot) or saved.unexpected(error)))
+                self._add(name, saved.damaged_snapshot(saved.snapshot_damage(snapshot) or unexpected(error)))
         self.waivers = waivers_of_hosts(self._waivers_of)
         self.scheduler = Host(CLUSTER)
         if isinstance(self.cluster, PbsCluster):
@@ -92,12 +95,12 @@ class Fleet:
         return {host for waiver in fitting if not waiver.covers("") for host in self.hosts if waiver.covers(host)}
 
     def _add(self, known_as: str, snapshot: Json) -> None:
-        held = held_by(snapshot)
+        held = parsed_files(snapshot)
         name = self.cluster.node_on(known_as, snapshot)
         node = self.cluster.nodes.get(name)
         # With the controller down, a host's own slurm.conf still says which node it is.
         if held and not self.cluster.name and (name := node_among(held[0].aliases, known_as, snapshot)):
-            node = Node.declared_in(together(*held), name)
+            node = SlurmNode.declared_in(combined(*held), name)
         name = name or known_as
         if name in self.hosts and self.hosts[name].sections:
             return
@@ -117,12 +120,12 @@ class Fleet:
                 host.sections.clear()  # so that the error takes the place of what was read so far
                 raise
 
-    def _reduce(self, host: Host, snapshot: Json, held: tuple[Held, ...]) -> None:
+    def _reduce(self, host: Host, snapshot: Json, held: tuple[ParsedFile, ...]) -> None:
         gpus, slurm, pbs = hardware.gpus(snapshot["hardware"]), snapshot["slurm"], snapshot["pbs"]
         found = [*facts.of_slurm(snapshot, held, host.name if host.node else "")]
         found += [*facts.of_system(snapshot), *facts.of_watched(snapshot)]
         if host.node or gpus:
-            numbered = bool(held) and not together(*held).autodetect(host.name)
+            numbered = bool(held) and not combined(*held).autodetect(host.name)
             found += facts.of_gpus(snapshot, gpus, numbered)
         if host.node and isinstance(self.cluster, PbsCluster):
             found += scheduler.of_vnodes(self.cluster, host.name).items()
@@ -155,13 +158,13 @@ class Fleet:
         if gpus and hardware.simulated(snapshot["hardware"], gpus):
             self.simulated.append(host.name)
 
-    def _share(self, section: str, found: Meaning) -> Meaning:
+    def _share(self, section: str, found: NormalizedSettings) -> NormalizedSettings:
         if section in ("slurm.conf", "cgroup.conf", "card"):
             return found
         return self._shared.setdefault((section, *found.values.items(), *found.where.values()), found)
 
 
-def _for_planners(snapshot: Json, held: tuple[Held, ...]) -> Json:
+def _for_planners(snapshot: Json, held: tuple[ParsedFile, ...]) -> Json:
     """With texts that all hosts share, and with the hardware only if the GPUs are to be discovered."""
     texts = {path: text for one in held for path, text in one.texts.items() if text is not None}
     options = snapshot["options"]

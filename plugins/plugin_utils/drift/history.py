@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ...module_utils.command import Json
-from .. import own_files
-from ..convert import UsageError
-from ..store import EARLIER, Store
+from ...module_utils.base.errors import UsageError
+from ...module_utils.contracts.typed import Json
+from ..core import own_files
+from ..core.store import EARLIER, Store
 from .fleet import Fleet
 
 _OWN_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")

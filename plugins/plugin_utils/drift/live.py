@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from ...module_utils.command import Json
-from ...module_utils.slurm import gres
-from ..config.held import together
-from ..config.meaning import Meaning
-from ..finding import NODES, skipped
-from ..model import running
-from ..model.pbs import PbsCluster
-from ..versions import RELOAD_RESTARTS, version_of
+from ...module_utils.contracts.typed import Json
+from ...module_utils.slurm_files import gres
+from ..core.finding import NODES, skipped
+from ..schedulers.pbs.cluster import PbsCluster
+from ..schedulers.slurm import running
+from ..slurm_files.normalized import NormalizedSettings
+from ..slurm_files.parsed import combined
+from ..slurm_files.versions import RELOAD_RESTARTS, version_of
 from . import facts
 from .baseline import State, packed, unpacked
 from .difference import Compared, Difference, Outcomes, between, place
@@ -38,7 +38,7 @@ def _controller(fleet: Fleet) -> Outcomes:
         return
     written = host.sections["slurm.conf"]
     yield Compared("slurm.conf", [host.name])
-    for name, (value, shown) in running.differences(written, together(*host.held), fleet.cluster).items():
+    for name, (value, shown) in running.differences(written, combined(*host.held), fleet.cluster).items():
         fix, where = running.how_to_reload(fleet.cluster), place(written, name, "")
         yield Difference("slurm.conf", name, [host.name], value, shown, "the running daemon has", fix, where)
 
@@ -49,8 +49,8 @@ def caches(fleet: Fleet) -> Outcomes:
     if not source or not source.held or not fleet.cluster.name:
         return
     # Until the controller reads its own file, the caches are right to lag.
-    unloaded = running.differences(source.sections["slurm.conf"], together(*source.held), fleet.cluster)
-    pairs: dict[tuple[str, Meaning, Meaning], list[str]] = {}
+    unloaded = running.differences(source.sections["slurm.conf"], combined(*source.held), fleet.cluster)
+    pairs: dict[tuple[str, NormalizedSettings, NormalizedSettings], list[str]] = {}
     for host in (host for host in fleet.hosts.values() if host.configless and "gres.conf" in host.sections):
         served = (
             source.sections["slurm.conf"],
@@ -108,7 +108,7 @@ def to_remember(fleet: Fleet) -> Json:
 
 
 def _daemons(fleet: Fleet) -> Outcomes:
-    pairs: dict[tuple[str, Meaning, Meaning], list[str]] = {}
+    pairs: dict[tuple[str, NormalizedSettings, NormalizedSettings], list[str]] = {}
     unknown: dict[str, list[str]] = {}
     for name, loaded in _loaded(fleet).items():
         host = fleet.hosts[name]
@@ -143,9 +143,11 @@ def _hooks(fleet: Fleet, cluster: PbsCluster) -> Outcomes:
     moms = [host for host in fleet.hosts.values() if host.node and host.sections]
     if unread := {host.name for host in moms if cluster.denied or host.hooks is None}:
         yield skipped("only root can read hooks; add --become, with the server's host in the play", unread)
-    want = Meaning({file: f"#{digest[:12]}" for file, digest in cluster.mom_hooks.items()})
+    want = NormalizedSettings({file: f"#{digest[:12]}" for file, digest in cluster.mom_hooks.items()})
     for host in (host for host in moms if host.name not in unread):
-        have = Meaning({file: f"#{digest[:12]}" for file, digest in (host.hooks or {}).items() if file in want.values})
+        have = NormalizedSettings(
+            {file: f"#{digest[:12]}" for file, digest in (host.hooks or {}).items() if file in want.values}
+        )
         fix = f"Import the hook again, or restart the mom on {NODES}."
         yield Compared("mom_priv/hooks", [host.name])
         for one in between("mom_priv/hooks", have, want, [host.name], "the server has", fix):

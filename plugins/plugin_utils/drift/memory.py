@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from ...module_utils.command import Json
-from ...module_utils.hostlist import natural
-from ...module_utils.masking import masked
-from ..finding import Finding
+from ...module_utils.base.hostlist import natural
+from ...module_utils.base.masking import masked
+from ...module_utils.contracts.typed import Json
+from ..core.finding import Finding
 from .baseline import without_secrets
 from .compare import Comparison
 from .difference import CLUSTER, UNSET

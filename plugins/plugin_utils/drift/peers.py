@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..config.meaning import Meaning
-from ..finding import skipped
+from ..core.finding import skipped
+from ..slurm_files.normalized import NormalizedSettings
 from .classes import classes
 from .difference import REPAIRS, UNSET, Compared, Difference, Outcomes, place
 from .facts import CLASS, FLEET, PARTIAL
@@ -27,13 +27,13 @@ def peers(fleet: Fleet) -> Outcomes:
 
 
 def _vote(section: str, hosts: list[Host]) -> Outcomes:
-    holders: dict[Meaning, list[str]] = {}
+    holders: dict[NormalizedSettings, list[str]] = {}
     for host in (host for host in hosts if section in host.sections):
         holders.setdefault(host.sections[section], []).append(host.name)
     if sum(map(len, holders.values())) > 1:
         yield Compared(section, [name for names in holders.values() for name in names])
     for name in dict.fromkeys(name for facts in holders for name in facts.values) if len(holders) > 1 else ():
-        by_value: dict[str, list[Meaning]] = {}
+        by_value: dict[str, list[NormalizedSettings]] = {}
         for facts in (facts for facts in holders if name in facts.values or section not in PARTIAL):
             by_value.setdefault(facts.values.get(name, UNSET), []).append(facts)
         if len(by_value) > 1:
@@ -41,7 +41,7 @@ def _vote(section: str, hosts: list[Host]) -> Outcomes:
 
 
 def _outvoted(
-    section: str, name: str, by_value: dict[str, list[Meaning]], holders: dict[Meaning, list[str]]
+    section: str, name: str, by_value: dict[str, list[NormalizedSettings]], holders: dict[NormalizedSettings, list[str]]
 ) -> Iterator[Difference]:
     sides = {value: [host for facts in alike for host in holders[facts]] for value, alike in by_value.items()}
     usual = max(sides, key=lambda value: len(sides[value]))

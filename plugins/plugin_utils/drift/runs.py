@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-from ...module_utils.command import ClusterError, Json
-from ...module_utils.hostlist import fold
-from ..convert import UsageError
-from ..finding import some
-from ..judge import node_coverage, verdict
-from ..report import document
-from ..store import Store, default_folder, snapshot_name
+from ...module_utils.base.errors import ClusterError, UsageError
+from ...module_utils.base.hostlist import fold
+from ...module_utils.contracts.typed import Json
+from ..core.finding import plural
+from ..core.store import Store, default_folder, snapshot_name
+from ..validate import document
+from ..validate.judge import node_coverage, verdict
 from . import baseline, history, live
 from .classes import classes
 from .compare import Comparison
@@ -82,9 +82,8 @@ def accept(store: Store, fleet: Fleet, path: Path) -> str:
         baseline.write(path, fleet.baseline)
     store.write("drift-baseline", fleet.baseline)
     read = sum(bool(host.sections) for host in fleet.hosts.values())
-    return (
-        f"{path} {'already holds' if fleet.baseline == old else 'now holds'} the present state of {some(read, 'host')}."
-    )
+    holds = "already holds" if fleet.baseline == old else "now holds"
+    return f"{path} {holds} the present state of {plural(read, 'host')}."
 
 
 def judged(fleet: Fleet) -> tuple[Json, Json]:

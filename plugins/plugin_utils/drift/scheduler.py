@@ -1,18 +1,19 @@
 """What the scheduler's own database says, as facts: Slurm's accounting, and PBS's objects."""
 
-from ...module_utils.accounting.changes import differing_values, text
-from ...module_utils.accounting.fields import State, label
-from ...module_utils.masking import mask
-from ..config.meaning import Meaning
-from ..model.pbs import PbsCluster, settings_of
+from ...module_utils.base.masking import mask
+from ...module_utils.slurm.accounting.diff import differing_values, text
+from ...module_utils.slurm.accounting.fields import State, label
+from ..schedulers.pbs.attributes import settings_of
+from ..schedulers.pbs.cluster import PbsCluster
+from ..slurm_files.normalized import NormalizedSettings
 
 PRESENT = "present"
 # The attributes of a vnode that its class should share. Racks, switches and queues are meant to differ.
 _ALIKE = ("resources_available.ngpus", "resources_available.aoe", "provision_enable", "resv_enable")
 
 
-def of_accounting(state: State) -> Meaning:
-    found = Meaning()
+def of_accounting(state: State) -> NormalizedSettings:
+    found = NormalizedSettings()
     for key, settings in state.items():
         found.values[label(key)] = PRESENT
         found.values |= {
@@ -21,35 +22,35 @@ def of_accounting(state: State) -> Meaning:
     return found
 
 
-def of_pbs(cluster: PbsCluster) -> dict[str, Meaning]:
+def of_pbs(cluster: PbsCluster) -> dict[str, NormalizedSettings]:
     own = {"server": settings_of(cluster.server)}
     own |= {f"queue {name}": settings_of(queue) for name, queue in cluster.queues.items()}
     own |= {f"resource {name}": resource for name, resource in cluster.resources.items()}
     if cluster.denied:
         return {"pbs": _flat(own)}
-    digests = cluster.view.get("meanings", {})
+    digests = cluster.state.get("meanings", {})
     hooks = {name: settings_of(hook) | digests.get(name, {}) for name, hook in cluster.hooks.items()}
     return {
         "pbs": _flat(own),
         "hook": _flat(hooks),
-        "sched_config": Meaning({"resources": ",".join(sorted(cluster.counted))}),
+        "sched_config": NormalizedSettings({"resources": ",".join(sorted(cluster.counted))}),
     }
 
 
-def _flat(objects: dict[str, dict[str, str]]) -> Meaning:
-    found = Meaning(dict.fromkeys(objects, PRESENT))
+def _flat(objects: dict[str, dict[str, str]]) -> NormalizedSettings:
+    found = NormalizedSettings(dict.fromkeys(objects, PRESENT))
     found.values |= {f"{name}: {key}": value for name, own in objects.items() for key, value in own.items()}
     return found
 
 
-def of_vnodes(cluster: PbsCluster, node: str) -> dict[str, Meaning]:
+def of_vnodes(cluster: PbsCluster, node: str) -> dict[str, NormalizedSettings]:
     values = {
         vnode_fact(node, vnode, key): value
-        for vnode in cluster.vnodes_of[node]
+        for vnode in cluster.nodes[node].vnodes
         for key, value in settings_of(cluster.vnodes[vnode]).items()
     }
     return {
-        section: Meaning({name: value for (own, name), value in values.items() if own == section})
+        section: NormalizedSettings({name: value for (own, name), value in values.items() if own == section})
         for section in ("vnode", "own-vnode")
     }
 

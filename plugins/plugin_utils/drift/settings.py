@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...module_utils.command import Json
-from .. import convert
-from ..convert import UsageError, setting
+from ...module_utils.base.errors import UsageError
+from ...module_utils.contracts.typed import Json
+from ..core import convert
+from ..core.convert import setting
 
 KEEP_ALL = 100_000
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..finding import Finding, failed, skipped, untested
+from ..core.finding import Finding, failed, skipped, untested
 from .difference import Compared, Outcomes
 from .fleet import Fleet
 

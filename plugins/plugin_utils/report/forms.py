@@ -7,11 +7,11 @@ from collections.abc import Callable
 from datetime import datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ...module_utils.command import Json
-from ..finding import STATUSES
-from ..store import FORMAT
-from . import html, outline
-from .outline import harmless, headline
+from ...module_utils.contracts.typed import Json
+from ..core.finding import STATUSES
+from ..core.store import FORMAT
+from . import html, report_text
+from .report_text import harmless, headline
 
 MAX_IN_TICKET = 100
 
@@ -21,7 +21,7 @@ def as_json(report: Json) -> str:
 
 
 def _block(finding: Json) -> str:
-    return "\n".join([f"{finding['status'].upper()} {headline(finding)}", *outline.details(finding)])
+    return "\n".join([f"{finding['status'].upper()} {headline(finding)}", *report_text.details(finding)])
 
 
 def junit(report: Json) -> str:
@@ -30,7 +30,7 @@ def junit(report: Json) -> str:
     by_check: dict[str, list[Json]] = {}
     for finding in report["findings"]:
         by_check.setdefault(finding["check"], []).append(finding)
-    root, suites = Element("testsuites", name=f"clusterproof {outline.kind(report)}"), dict[str, Element]()
+    root, suites = Element("testsuites", name=f"clusterproof {report_text.kind(report)}"), dict[str, Element]()
 
     def add(check: str, outcome: str, message: str, text: str) -> None:
         name = check.partition(".")[0]
@@ -46,7 +46,7 @@ def junit(report: Json) -> str:
         outcome = "failure" if "fail" in statuses else error if "error" in statuses else "system-out"
         outcome = "skipped" if statuses == {"skip"} else outcome
         add(check, outcome, headline(findings[0]), "\n\n".join(map(_block, findings)))
-    summary = "\n".join([outline.subject(report), *outline.coverage(report)])
+    summary = "\n".join([report_text.subject(report), *report_text.coverage(report)])
     add("run.verdict", "error" if report["verdict"] == "incomplete" else "system-out", report["verdict"], summary)
     for element in (root, *suites.values()):
         for count, tag in {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}.items():
@@ -61,16 +61,16 @@ def _escaped(text: str) -> str:
 
 def markdown(report: Json) -> str:
     report = harmless(report)
-    parts = [f"# {report['verdict'].upper()}: {_escaped(outline.subject(report))}"]
-    facts = [*outline.coverage(report), outline.totals(report), f"Started {report['run']['started']}"]
+    parts = [f"# {report['verdict'].upper()}: {_escaped(report_text.subject(report))}"]
+    facts = [*report_text.coverage(report), report_text.totals(report), f"Started {report['run']['started']}"]
     parts.append("\n".join(f"- {_escaped(line)}" for line in facts))
     accepted = [one for one in report["findings"] if one["status"] in ("waived", "known")]
-    shown = outline.causes(report) + accepted
+    shown = report_text.causes(report) + accepted
     for one in shown[:MAX_IN_TICKET]:
-        tags = ", ".join(filter(None, [one["check"], outline.mark(one)]))
+        tags = ", ".join(filter(None, [one["check"], report_text.mark(one)]))
         parts.append(f"## {one['status'].upper()} {_escaped(headline(one))} ({_escaped(tags)})")
         # An indented block is literal whatever it holds, where a fence could be closed.
-        parts.append("\n".join(f"    {line}" for line in outline.details(one)))
+        parts.append("\n".join(f"    {line}" for line in report_text.details(one)))
     if shown[MAX_IN_TICKET:]:
         parts.append(f"The HTML report has {len(shown) - MAX_IN_TICKET:,} more.")
     skipped = [one for one in report["findings"] if one["status"] == "skip"]
@@ -88,7 +88,7 @@ def prometheus(report: Json) -> str:
         lines.extend([f"# HELP clusterproof_{name} {about}", f"# TYPE clusterproof_{name} gauge"])
         for values, number in ((values, number) for values, number in samples.items() if number is not None):
             pairs = zip(
-                ("cluster", "kind", *labels), (run.get("cluster", ""), outline.kind(report), *values), strict=True
+                ("cluster", "kind", *labels), (run.get("cluster", ""), report_text.kind(report), *values), strict=True
             )
             # Once control characters are gone, JSON's quoting is Prometheus's.
             written = ",".join(f"{label}={json.dumps(value, ensure_ascii=False)}" for label, value in pairs)
@@ -100,7 +100,7 @@ def prometheus(report: Json) -> str:
     nodes: dict[tuple[str, ...], set[str]] = {}
     for one in findings:
         nodes.setdefault((one["check"], one["status"]), set()).update(one["nodes"])
-    failing = (one for one in outline.causes(report) if one["status"] == "fail")
+    failing = (one for one in report_text.causes(report) if one["status"] == "fail")
     gauge(
         "verdict", "1 for the run's verdict.", ("verdict",), {(one,): int(one == report["verdict"]) for one in verdicts}
     )

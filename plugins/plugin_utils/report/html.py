@@ -5,10 +5,10 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ...module_utils.command import Json
-from ...module_utils.hostlist import expand, fold, natural
-from ..finding import STATUSES
-from . import outline
+from ...module_utils.base.hostlist import expand, fold, natural
+from ...module_utils.contracts.typed import Json
+from ..core.finding import STATUSES
+from . import report_text
 
 SYMBOLS = {
     "fail": "✕",
@@ -24,9 +24,9 @@ MAX_CHARTED_JOBS = 400
 
 
 def render(report: Json) -> str:
-    report = outline.harmless(report)
-    findings = outline.causes(report) + [
-        one for one in report["findings"] if one["status"] not in outline.ALARMS or one["caused_by"]
+    report = report_text.harmless(report)
+    findings = report_text.causes(report) + [
+        one for one in report["findings"] if one["status"] not in report_text.ALARMS or one["caused_by"]
     ]
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "page"),
@@ -35,7 +35,7 @@ def render(report: Json) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"outline": outline, "fold": fold, "symbols": SYMBOLS, "side_by_side": side_by_side}
+    environment.globals |= {"report_text": report_text, "fold": fold, "symbols": SYMBOLS, "side_by_side": side_by_side}
     context = {"report": report, "findings": findings, "map": _map(report, findings), "chart": _chart(report)}
     return environment.get_template("report.html.j2").render(context)
 

@@ -30,4 +30,5 @@ validate_provision_hook: stand-in
 validate_provision_aoes: {}
 validate_provision_set_aside: false
 validate_site_checks: []
+validate_check_files: []
 validate_waivers: []

@@ -86,7 +86,7 @@ argument_specs:
         type: str
         default: ""
       validate_submit_options:
-        description: More options for C(salloc) and C(sbatch), such as those that a submit filter demands.
+        description: More options for C(salloc) and C(sbatch), or for C(qsub), such as those that a submit filter demands.
         type: raw
         default: []
       validate_wake:
@@ -140,9 +140,13 @@ argument_specs:
       validate_site_checks:
         description:
           - Commands to run as a job on each node whose host has them. Each has a C(name) and a C(command), which no shell reads.
-          - Each may have C(gpus) (all), C(options) for C(salloc), C(minutes) (5), C(rc) (0), a C(pattern) and a C(fix).
+          - Each may have C(gpus) (all), C(options) for C(salloc) or C(qsub), C(minutes) (5), C(rc) (0), a C(pattern) and a C(fix).
         type: list
         elements: dict
+        default: []
+      validate_check_files:
+        description: Python files on the controller that hold checks of your own. They belong to suite C(site).
+        type: raw
         default: []
       validate_waivers:
         description:

@@ -18,7 +18,7 @@
 
 - name: Read the cluster, through the first host that can
   clusterproof.hpc._validate:
-    step: look
+    step: read_cluster
     folder: "{{ __validate_run.folder }}"
     slurm_bin: "{{ hostvars[__validate_host].validate_slurm_bin | default(validate_slurm_bin) }}"
   run_once: true # noqa: run-once[task]
@@ -26,7 +26,7 @@
   loop: "{{ __validate_submit.hosts }}"
   loop_control:
     loop_var: __validate_host
-  register: __validate_looked
+  register: __validate_read
 
 - name: Stand by to restart the mom that the stand-in hook provisions
   clusterproof.hpc._validate:
@@ -35,7 +35,7 @@
     wanted: "{{ __validate_mom.wanted }}"
   run_once: true # noqa: run-once[task]
   delegate_to: "{{ __validate_mom.host }}"
-  loop: "{{ __validate_looked.results[-1].stand_by | default([]) }}"
+  loop: "{{ __validate_read.results[-1].stand_by | default([]) }}"
   loop_control:
     loop_var: __validate_mom
 
@@ -46,7 +46,7 @@
     slurm_bin: "{{ hostvars[__validate_host].validate_slurm_bin | default(validate_slurm_bin) }}"
   run_once: true # noqa: run-once[task]
   delegate_to: "{{ __validate_host }}"
-  loop: "{{ [__validate_looked.results[-1].submit | default('')] | select | list }}"
+  loop: "{{ [__validate_read.results[-1].submit | default('')] | select | list }}"
   loop_control:
     loop_var: __validate_host
 

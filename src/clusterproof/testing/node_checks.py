@@ -5,8 +5,9 @@ from typing import Any
 
 import pytest
 
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.checks import CHECKS
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import document, outline
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import report_text
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import document
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.catalogue import CHECKS
 
 from .reader import Reader
 
@@ -24,8 +25,8 @@ def test_node_check(host: Any, clusterproof: Reader, check: str) -> None:
 
     def said(*statuses: str) -> str:
         entries = (document.entry(one) for one in found if one.status in statuses)
-        lines = (line for entry in entries for line in (outline.headline(entry), *outline.details(entry)))
-        return "\n".join(map(outline.plain, lines))
+        lines = (line for entry in entries for line in (report_text.headline(entry), *report_text.details(entry)))
+        return "\n".join(map(report_text.plain, lines))
 
     if problem := said("fail", "error"):
         pytest.fail(problem, pytrace=False)

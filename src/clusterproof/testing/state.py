@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.accounting.fields import FIELDS, Key
-from ansible_collections.clusterproof.hpc.plugins.module_utils.command import ClusterError
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.config import meaning
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.model.cluster import Cluster
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.model.node import Node
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.model.pbs import PbsCluster
+from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.accounting.fields import FIELDS, Key
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.pbs import node as pbs_node
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.pbs.cluster import PbsCluster
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.slurm import node as slurm_node
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.slurm.cluster import SlurmCluster
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files import normalized
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class SlurmNode:
     cgroup_conf: dict[str, str]
 
     @classmethod
-    def of(cls, node: Node, gpus: list[Gpu]) -> SlurmNode:
+    def of(cls, node: slurm_node.SlurmNode, gpus: list[Gpu]) -> SlurmNode:
         if not (files := node.files):
             raise ClusterError(f"Slurm's files cannot be read on {node.name}; try --sudo")
         gres = {
@@ -57,22 +58,22 @@ class SlurmNode:
         return cls(
             name=node.name,
             states=set(node.states),
-            reason=node.record["Reason"],
+            reason=node.reason,
             partitions=list(node.partitions),
             sockets=node.sockets,
             cores_per_socket=node.cores,
             threads_per_core=node.threads,
-            version=node.record.get("Version", ""),
+            version=node.slurmd_version,
             gres=gres,
             gpus=gpus,
-            slurm_conf=meaning.of_slurm(files.slurm).values,
-            gres_conf=meaning.of_gres(files, node.name).values,
-            cgroup_conf=meaning.of_cgroup(files.cgroup).values,
+            slurm_conf=normalized.of_slurm(files.slurm).values,
+            gres_conf=normalized.of_gres(files, node.name).values,
+            cgroup_conf=normalized.of_cgroup(files.cgroup).values,
         )
 
 
 class Slurm:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: SlurmCluster) -> None:
         self._cluster = cluster
         self.name, self.version, self.enforces_limits = cluster.name, cluster.release, cluster.enforces_limits
         self.config, self.partitions = cluster.config, cluster.partitions
@@ -125,10 +126,10 @@ class PbsNode:
     gpus: list[Gpu]
 
     @classmethod
-    def of(cls, cluster: PbsCluster, node: Node, gpus: list[Gpu]) -> PbsNode:
-        own, prefix = cluster.vnodes[node.name], "resources_available."
+    def of(cls, node: pbs_node.PbsNode, gpus: list[Gpu]) -> PbsNode:
+        own, prefix = node.attributes, "resources_available."
         resources = {key.removeprefix(prefix): value for key, value in own.items() if key.startswith(prefix)}
-        return cls(node.name, set(own["state"].split(",")), node.gpus, cluster.aoes(node.name), resources, own, gpus)
+        return cls(node.name, node.states, node.gpus, node.aoes, resources, own, gpus)
 
 
 @dataclass(frozen=True)

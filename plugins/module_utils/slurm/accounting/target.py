@@ -1,0 +1,236 @@
+"""What the database should hold afterwards. Whatever is wrong with that is found here, before any write."""
+
+from typing import Dict, Iterator, List, NamedTuple, Set, Tuple
+
+from ...base.errors import ClusterError
+from .database import Database
+from .declaration import Declaration
+from .fields import FIELDS, Key, Settings, State, above, allowed_qos, label, lineage
+from .values import Tres
+
+KEPT = (("account", "root"), ("association", "root", "root", ""), ("user", "root"), ("qos", "normal"))
+
+
+class Purge(NamedTuple):
+    under: str = ""
+    qos: bool = False
+    most: int = 10
+    caller: str = ""  # who must not lock themselves out
+
+
+class Jobs(NamedTuple):
+    """What the jobs in the queue use, and what the partitions do."""
+
+    associations: Set[Tuple[str, str, str]]  # user, account, partition
+    qos: Set[str]
+
+    def hold(self, state: State) -> Set[Key]:
+        own = (("association", user, account, partition) for user, account, partition in self.associations)
+        return {key if key in state else (*key[:3], "") for key in own} | {("qos", name) for name in self.qos}
+
+
+class Target(NamedTuple):
+    state: State
+    purged: List[Key]
+    spared: List[str]
+
+
+def merged(old: Settings, new: Settings) -> Settings:
+    both = dict(old)
+    for option, value in new.items():
+        if isinstance(value, dict):
+            value = {
+                name: amount for name, amount in {**old.get(option, {}), **value}.items() if amount is not None
+            } or None
+        both[option] = value
+    return {option: value for option, value in both.items() if value is not None}
+
+
+def target(database: Database, declared: Declaration, purge: Purge, jobs: Jobs) -> Target:
+    have = database.state
+    if ("account", "root") not in have:
+        raise ClusterError(f"the database shows no account root for cluster {database.cluster}; it takes an operator")
+    state = dict(have)
+    for key, settings in declared.present.items():
+        new = {"parent": "root"} if key[0] == "account" else database.elsewhere(key)
+        state[key] = merged(have.get(key, new), settings)
+    _check_tree(state, declared)
+    busy = jobs.hold(have)
+    _remove_absent(state, declared, busy)
+    purged, spared = _purge(state, declared, purge, busy, database.qos_elsewhere)
+    _settle_users(state, have, declared)
+    _settle_coordinators(state, have, declared)
+    for problem in _problems(state, database):
+        raise ClusterError(problem)
+    return Target(state, purged, spared)
+
+
+def _check_tree(state: State, declared: Declaration) -> None:
+    if "parent" in state["account", "root"]:
+        raise ClusterError("account root cannot have a parent")
+    for key in (key for key in declared.present if key[0] in ("account", "association")):
+        parent = above(state, key)
+        if parent and (parent not in state or parent in declared.absent):
+            raise ClusterError(
+                f"{label(key)} needs account {parent[1]}, "
+                f"which {'is to be removed' if parent in state else 'does not exist'}"
+            )
+    for key in (key for key in declared.present if key[0] == "account"):
+        if lineage(state, key)[-1] != ("account", "root"):
+            raise ClusterError(
+                f"the parents of accounts {', '.join(one[1] for one in lineage(state, key))} form a cycle"
+            )
+
+
+def _remove_absent(state: State, declared: Declaration, busy: Set[Key]) -> None:
+    """An account or a user takes its associations with it. The accounts below one must be named."""
+    absent = declared.absent
+    going = [
+        key
+        for key in state
+        if key in absent or (key[0] == "association" and {("user", key[1]), ("account", key[2])} & absent)
+    ]
+    for key in going:
+        if key in KEPT:
+            raise ClusterError(f"{label(key)} cannot be removed")
+        if key in busy:
+            raise ClusterError(f"{label(key)} cannot be removed while jobs or a partition use it")
+        del state[key]
+    for key in (key for key in state if key[0] == "account" and above(state, key) in absent):
+        raise ClusterError(f"account {above(state, key)[1]} cannot be removed while account {key[1]} is below it")
+
+
+def _purge(
+    state: State, declared: Declaration, purge: Purge, busy: Set[Key], elsewhere: Set[str]
+) -> Tuple[List[Key], List[str]]:
+    top = ("account", purge.under)
+    if purge.under and top not in state:
+        raise ClusterError(f"purge names account {purge.under}, which does not exist")
+    inside = [
+        key for key in state if purge.under and key[0] in ("account", "association") and top in lineage(state, key)[1:]
+    ]
+    if purge.under and not any(key in declared.present for key in inside):
+        raise ClusterError(f"nothing is declared below account {purge.under}, so purge would remove all that is there")
+    if purge.qos and not any(key[0] == "qos" for key in declared.present):
+        raise ClusterError("no QOS is declared, so purge would remove them all")
+    # A declaration without users says nothing about them.
+    about_users = any(key[0] == "user" for key in (*declared.present, *declared.absent))
+    left = [key for key in inside if key[0] == "association" and (key[1] == purge.caller or not about_users)]
+    needed = {one for key in (*declared.present, *busy, *KEPT, *left) if key in state for one in lineage(state, key)}
+    purged = [key for key in inside if key not in needed]
+    spared = [f"{label(key)} has jobs" for key in inside if key in busy and key not in declared.present]
+    spared += [f"{label(key)} is the caller's" for key in left if about_users and key not in (*declared.present, *KEPT)]
+    for key in purged:
+        del state[key]
+    unlisted = [
+        key for key in state if purge.qos and key[0] == "qos" and key not in declared.present and key not in KEPT
+    ]
+    used = elsewhere | {name for settings in state.values() for name in _qos_named(settings)}
+    for key in unlisted:
+        if key in busy or key[1] in used:
+            spared.append(f"{label(key)} is in use")
+        else:
+            purged.append(key)
+            del state[key]
+    if len(purged) > purge.most:
+        some = "; ".join(map(label, purged[:5]))
+        raise ClusterError(
+            f"purge would remove {len(purged)} entries, and purge_limit is {purge.most}: {some}"
+            + "..." * (len(purged) > 5)
+        )
+    return purged, spared
+
+
+def _settle_users(state: State, have: State, declared: Declaration) -> None:
+    """A user exists through associations, and one of their accounts is the default."""
+    accounts: Dict[str, List[str]] = {}
+    for key in (key for key in state if key[0] == "association"):
+        accounts.setdefault(key[1], []).append(key[2])
+    for key in [key for key in state if key[0] == "user"]:
+        own, default = accounts.get(key[1]), state[key].get("default_account")
+        if (
+            not own
+            and key in declared.present
+            and key not in have
+            and not any(one[:2] == ("association", key[1]) for one in declared.absent)
+        ):
+            raise ClusterError(f"{label(key)} is new, and so needs an association")
+        if not own:
+            del state[key]
+        elif key not in have and not default:
+            state[key] = {**state[key], "default_account": own[0]}
+        elif (
+            default
+            and default not in own
+            and (default != have.get(key, {}).get("default_account") or _had(have, key[1], default))
+        ):
+            raise ClusterError(
+                f"{label(key)} would have no association with the default account {default}; set default_account"
+            )
+
+
+def _had(have: State, user: str, account: str) -> bool:
+    return any(key[:3] == ("association", user, account) for key in have)
+
+
+def _settle_coordinators(state: State, have: State, declared: Declaration) -> None:
+    """A coordinator of an account is one of every account below it too, and the database shows no difference."""
+    for key in [key for key in state if "coordinators" in state[key]]:
+        inherited = {name for one in lineage(state, key)[1:] for name in state[one].get("coordinators", ())}
+        gone = {name for name in state[key]["coordinators"] if ("user", name) in have and ("user", name) not in state}
+        if "coordinators" in declared.present.get(key, {}):
+            new = set(state[key]["coordinators"]) - set(have.get(key, {}).get("coordinators", ()))
+            for name in (name for name in sorted(new | gone) if ("user", name) not in state):
+                raise ClusterError(f"{label(key)} has coordinator {name}, who would have no association")
+        state[key] = merged(
+            state[key], {"coordinators": tuple(sorted(set(state[key]["coordinators"]) - inherited - gone)) or None}
+        )
+
+
+def _qos_named(settings: Settings) -> Set[str]:
+    return {
+        name.lstrip("+-")
+        for name in (*settings.get("qos", ()), *settings.get("preempt", ()), settings.get("default_qos", ""))
+        if name
+    }
+
+
+def _problems(state: State, database: Database) -> Iterator[str]:
+    have = database.state
+    for key in (key for key in have if key[0] == "qos" and key not in state and key[1] in database.qos_elsewhere):
+        yield f"{label(key)} cannot be removed, because another cluster uses it"
+    any_default = any("default_qos" in settings for settings in state.values())
+    for key, settings in state.items():
+        for name in sorted(name for name in _qos_named(settings) if ("qos", name) not in state):
+            yield (
+                f"{label(key)} names QOS {name}, which "
+                f"{'is to be removed' if ('qos', name) in have else 'does not exist'}"
+            )
+        if settings is not have.get(key):
+            yield from _unknown_tres(key, settings, have.get(key, {}), database.tres)
+        if key[0] == "qos" and key[1] in _preempted_by(state, key[1]):
+            yield f"{label(key)} would preempt itself, directly or through others"
+        if any_default and key[0] in ("account", "association"):
+            allowed, default = allowed_qos(state, key)
+            if default and default not in allowed and (key not in have or (allowed, default) != allowed_qos(have, key)):
+                yield (
+                    f"{label(key)} would have default QOS {default}, "
+                    f"which is not among its QOS ({', '.join(sorted(allowed))})"
+                )
+
+
+def _unknown_tres(key: Key, settings: Settings, old: Settings, known: Set[str]) -> Iterator[str]:
+    for option in (option for option in settings if isinstance(FIELDS[key[0]][option].kind, Tres)):
+        for name in sorted(settings[option].keys() - known - old.get(option, {}).keys()):
+            yield (
+                f"{label(key)}: {option} names {name}, which is not a TRES here; add it to AccountingStorageTRES first"
+            )
+
+
+def _preempted_by(state: State, name: str) -> Set[str]:
+    found, waiting = set(), [name]  # type: Set[str], List[str]
+    while waiting:
+        new = set(state.get(("qos", waiting.pop()), {}).get("preempt", ())) - found
+        found |= new
+        waiting += new
+    return found

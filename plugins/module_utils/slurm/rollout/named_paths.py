@@ -1,0 +1,98 @@
+"""Whether a program, folder or plugin that Slurm's files name can be used on this host."""
+
+import glob
+import os
+import pwd
+import shutil
+import stat
+from typing import List
+
+from ...base.command import run
+from ...base.errors import ClusterError
+from ...contracts.typed import Json
+
+PROGRAM, FILE, FOLDER, WRITABLE_FOLDER, PLUGIN, USER = "program", "file", "folder", "writable folder", "plugin", "user"
+ANY_USER = "*"  # the job's
+_DAEMONS_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def check(named: List[Json]) -> List[str]:
+    """Raises for what a change brings. Returns a warning for what the daemons have been running with already."""
+    problems = [(entry, _problem(entry["kind"], entry["path"], entry["user"])) for entry in named]
+    new = [
+        f"{entry['setting']} cannot be used: {problem}" for entry, problem in problems if problem and entry["is_new"]
+    ]
+    if new:
+        raise ClusterError("; ".join(new) + " [reload.paths]")
+    return [f"{entry['setting']} cannot be used: {problem}" for entry, problem in problems if problem]
+
+
+def _problem(kind: str, path: str, user: str) -> str:
+    if kind == USER:
+        return "" if _exists(path) else f"there is no user {path}"
+    if kind == PLUGIN:
+        return "" if any(map(os.path.exists, path.split(":"))) else f"there is no {path}"
+    if not os.path.isabs(path):
+        return f"{path} is not an absolute path"
+    if kind == PROGRAM and "*" in path:
+        # An empty folder of scripts is no fault.
+        problems = [_problem(FOLDER, os.path.dirname(path.partition("*")[0]), user)]
+        problems += [_problem(PROGRAM, script, user) for script in sorted(glob.glob(path))]
+        return next(filter(None, problems), "")
+    if not os.path.exists(path):
+        return f"{path} does not exist"
+    if os.path.isdir(path) != (kind in (FOLDER, WRITABLE_FOLDER)):
+        return f"{path} is {'' if os.path.isdir(path) else 'not '}a folder"
+    action, flag = {PROGRAM: ("run", "-x"), WRITABLE_FOLDER: ("write to", "-w")}.get(kind, ("read", "-r"))
+    if not _may(user, flag, path):
+        return f"{'the users' if user == ANY_USER else user} may not {action} {path}"
+    return _interpreter_problem(path, user) if kind == PROGRAM else ""
+
+
+def _exists(user: str) -> bool:
+    try:
+        pwd.getpwuid(int(user)) if user.isdigit() else pwd.getpwnam(user)
+    except KeyError:
+        return False
+    return True
+
+
+def _may(user: str, flag: str, path: str) -> bool:
+    if user == ANY_USER:
+        return run(["test", flag, path]).rc == 0 and _open_to_users(os.path.realpath(path))
+    become = []
+    if os.geteuid() == 0 and not user.isdigit() and _exists(user) and shutil.which("setpriv"):
+        become = ["setpriv", f"--reuid={user}", f"--regid={pwd.getpwnam(user).pw_gid}", "--init-groups"]
+    elif os.geteuid() != 0 and user != pwd.getpwuid(os.geteuid()).pw_name:
+        return True  # only root can find out
+    return run([*become, "test", flag, path]).rc == 0
+
+
+def _open_to_users(path: str) -> bool:
+    """They may all be in one group, unless that is root's."""
+    status = os.stat(path)
+    is_open = status.st_mode & stat.S_IXOTH or (status.st_mode & stat.S_IXGRP and status.st_gid)
+    return bool(is_open) and (path == "/" or _open_to_users(os.path.dirname(path)))
+
+
+def _interpreter_problem(path: str, user: str) -> str:
+    """Slurm starts a script with no shell, so it needs a first line that the kernel can follow."""
+    if not os.access(path, os.R_OK):
+        return ""
+    with open(path, "rb") as file:
+        first_line = file.readline(256).decode("utf-8", "replace").rstrip("\n")
+    if first_line.startswith("\x7fELF"):
+        return ""
+    words = first_line[2:].split()
+    if not first_line.startswith("#!") or not words:
+        return f"{path} does not begin with a #! line"
+    if first_line.endswith("\r"):
+        return f"{path} has Windows line endings"
+    if not os.access(words[0], os.X_OK):
+        return f"{path} needs {words[0]}, which does not exist"
+    # A job's script has the user's PATH, which is not known here.
+    if os.path.basename(words[0]) == "env" and user != ANY_USER:
+        for program in [word for word in words[1:] if not word.startswith("-") and "=" not in word][:1]:
+            if not shutil.which(program, path=_DAEMONS_PATH):
+                return f"{path} needs {program}, which is not in {_DAEMONS_PATH}"
+    return ""

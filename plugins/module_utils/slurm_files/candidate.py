@@ -1,0 +1,25 @@
+"""What a change would make of a host's files. The controller checks this, and the host then writes it."""
+
+from typing import Callable, Dict
+
+from ..contracts.typed import Json
+from . import edit, gres_edit
+from .gres import load
+
+Read = Callable[[str], str]
+
+
+def overlay(read: Read, texts: Dict[str, str]) -> Read:
+    return lambda path: texts[path] if path in texts else read(path)
+
+
+def texts(paths: Json, read: Read, change: Json) -> Dict[str, str]:
+    """The new text of each file that changes. `change` has a key for each of the three files that it touches."""
+    new: Dict[str, str] = {}
+    if "gres.conf" in change:
+        files, wanted = load(paths, read), change["gres.conf"]
+        new.update(gres_edit.edit(files, read, wanted, wanted["node"], wanted["shared"]))
+    for name in ("slurm.conf", "cgroup.conf"):
+        if name in change:
+            new.update(edit.edit(paths[name], read, change[name]))
+    return new

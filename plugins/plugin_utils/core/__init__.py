@@ -1,0 +1,1 @@
+"""What every role shares: findings, variables, waivers and the run's folder."""

@@ -1,1 +1,0 @@
-"""Snapshots and observations, parsed into what planners and checks ask about."""

@@ -1,0 +1,1 @@
+"""One interface to a cluster and its nodes, with Slurm and PBS behind it."""

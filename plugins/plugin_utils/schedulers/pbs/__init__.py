@@ -1,0 +1,1 @@
+"""A PBS cluster, from what pbsnodes, qstat and qmgr print."""

@@ -1,0 +1,1 @@
+"""A Slurm cluster, from what scontrol and sacctmgr print."""

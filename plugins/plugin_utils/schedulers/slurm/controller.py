@@ -1,0 +1,89 @@
+"""The settings, partitions, reservations and accounting of a running slurmctld."""
+
+import re
+from functools import cached_property
+
+from ....module_utils.base.hostlist import expand, natural
+from ....module_utils.contracts.cluster_state import SlurmState
+from ....module_utils.slurm import drains, records
+from ...slurm_files.versions import version_of
+from ..cluster import Cluster
+from .accounting import Accounting
+from .node import SlurmNode
+
+
+class Controller(Cluster):
+    """What Slurm says. SlurmCluster adds what follows from that for a run's jobs."""
+
+    nodes: dict[str, SlurmNode]
+
+    def __init__(self, state: SlurmState) -> None:
+        super().__init__(state)
+        self.groups = state.get("groups", [])
+        self.jobs_waiting = state.get("jobs_waiting", False)
+        self.config = records.settings(state.get("config", ""))
+        self.name = self.config.get("ClusterName", "")
+        self.release = self.config.get("SLURM_VERSION", "")
+        self.version = version_of(self.release)
+        self.partitions = records.one_per_line(state.get("partitions", ""), "PartitionName")
+        self.reservations = records.one_per_line(state.get("reservations", ""), "ReservationName")
+        self.accounting = Accounting(state.get("accounting", {}))
+        found = records.nodes(state.get("nodes", ""))
+        self.nodes = {name: SlurmNode(name, found[name]) for name in sorted(found, key=natural)}
+
+    def words(self, key: str) -> set[str]:
+        """The items of a list setting, in lower case."""
+        return set(filter(None, self.config.get(key, "").lower().split(",")))
+
+    @property
+    def enforces_limits(self) -> bool:
+        return bool(self.words("AccountingStorageEnforce") & {"limits", "safe", "all"})
+
+    @property
+    def cons_tres(self) -> bool:
+        return self.config.get("SelectType") == "select/cons_tres"
+
+    @cached_property
+    def members(self) -> dict[str, set[str]]:
+        return {name: set(expand(partition.get("Nodes", ""))) for name, partition in self.partitions.items()}
+
+    @cached_property
+    def reserved(self) -> dict[str, list[str]]:
+        """The reservations that each node is in at the moment."""
+        found: dict[str, list[str]] = {}
+        for name, reservation in self.reservations.items():
+            if reservation.get("State") == "ACTIVE":
+                for node in expand(reservation.get("Nodes", "")):
+                    found.setdefault(node, []).append(name)
+        return found
+
+    def slurms_cause(self, node: SlurmNode) -> str:
+        """Why Slurm itself took the node out. Nothing if it is in service, or an admin or a health check did."""
+        return drains.slurms_cause(node.record["Reason"], node.record.get("ReasonUser", ""), self.config)
+
+    def whole_nodes(self, partition: str) -> bool:
+        """Whether every job there is given all of its nodes."""
+        found = self.partitions[partition]
+        exclusive = found.get("OverSubscribe") == "EXCLUSIVE" or found.get("Exclusive") in ("NODE", "TOPO")
+        return exclusive or found.get("ExclusiveTopo") == "YES" or self.config.get("SelectType") == "select/linear"
+
+    def time_limit(self, partition: str) -> str:
+        return self.partitions[partition].get("MaxTime", "")
+
+    def max_nodes(self, partition: str) -> int | None:
+        most = self.partitions[partition]["MaxNodes"]
+        return int(most) if most.isdigit() else None
+
+    def default_memory_per_cpu(self, partition: str) -> int:
+        own = self.partitions[partition]
+        value = own.get("DefMemPerCPU", "") if "DefMemPerCPU" in own else self.config.get("DefMemPerCPU", "")
+        return int(value) if value.isdigit() else 0
+
+    def select_parameters(self, partition: str) -> str:
+        own = self.partitions[partition].get("SelectTypeParameters", "NONE")
+        return (self.config.get("SelectTypeParameters", "") if own == "NONE" else own).upper()
+
+    def default_cpus_per_gpu(self, partition: str) -> int:
+        defaults = f"{self.partitions[partition].get('JobDefaults', '')},{self.config.get('JobDefaults', '')}"
+        found = re.search(r"DefCpuPerGPU=(\d+)", defaults, re.IGNORECASE)
+        return int(found[1]) if found else 0

@@ -1,0 +1,39 @@
+"""A node's sockets, cores and threads, as Slurm works them out from slurm.conf."""
+
+import re
+from typing import NamedTuple
+
+from ...module_utils.slurm_files.conf import Pair
+
+
+class Shape(NamedTuple):
+    sockets: int
+    cores: int
+    threads: int
+    cpus: int  # as written, or 0
+
+    @property
+    def consistent(self) -> bool:
+        return self.cpus in (0, self.sockets, self.sockets * self.cores, self.sockets * self.cores * self.threads)
+
+
+def shape_of(settings: dict[str, Pair]) -> Shape:
+    def number(*keys: str) -> int:
+        text = next((settings[key].value for key in keys if key in settings), "")
+        # As C reads numbers, so that 010 is 8.
+        return (
+            int(text, 8)
+            if re.fullmatch(r"0[0-7]{0,5}", text)
+            else int(text)
+            if re.fullmatch(r"[1-9]\d{0,4}", text)
+            else 0
+        )
+
+    cores, threads, cpus, boards = (
+        number("corespersocket") or 1,
+        number("threadspercore") or 1,
+        number("cpus", "procs"),
+        number("boards") or 1,
+    )
+    inferred = 0 if cpus % (cores * threads) else cpus // (cores * threads)
+    return Shape(boards * number("socketsperboard") or number("sockets") or inferred or boards, cores, threads, cpus)

@@ -1,0 +1,215 @@
+"""What Slurm's files say, as named values that are equal whenever Slurm would read them alike."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ...module_utils.base.hostlist import HostlistError, expand, fold, fold_in_order
+from ...module_utils.slurm_files import gres, gres_edit
+from ...module_utils.slurm_files.conf import SWITCHES, Config, Line, Pair
+from ...module_utils.slurm_files.gres import Files
+from . import defaults, keys
+from .cpu_layout import shape_of
+
+_SYNONYMS = {"feature": "features", "shared": "oversubscribe", "files": "file"}
+_KEEPS_CASE = re.compile(
+    r".*(User|Users|Host|Addr|Machine|Loc|Groups|Features|Licenses|Alternate|Reason|Options|Name|Prolog|Epilog|Program)"
+)
+_KEEPS_ORDER = re.compile(r"(JobSubmit|CliFilter|PrEp)Plugins|.*Options|Reason")
+_SHAPE = ("boards", "sockets", "socketsperboard", "corespersocket", "threadspercore", "cpus", "procs")
+_TIMES = ("MaxTime", "DefaultTime", "PriorityDecayHalfLife", "PriorityMaxAge", "PriorityCalcPeriod")
+
+
+@dataclass(eq=False)
+class NormalizedSettings:
+    values: dict[str, str] = field(default_factory=dict)
+    where: dict[str, str] = field(default_factory=dict)  # by name, or by name and one line of its value
+
+    def add(self, name: str, value: str, where: str = "") -> None:
+        if value:
+            self.values[name], self.where[name] = value, where
+
+
+def _time(text: str) -> str:
+    """Slurm rounds up to minutes."""
+    found = re.fullmatch(r"(?:(\d{1,6})-)?(\d{1,9})(?::(\d{1,9}))?(?::(\d{1,9}))?", text)
+    if not found:
+        return text
+    days, *rest = (int(part or 0) for part in found.groups())
+    hours, minutes, seconds = rest if found[1] or found[4] else (0, *rest[:2])
+    total = days * 1440 + hours * 60 + minutes + -(-seconds // 60)
+    return f"{f'{total // 1440}-' if total >= 1440 else ''}{total // 60 % 24:02}:{total % 60:02}:00"
+
+
+def _nodes(text: str) -> list[str]:
+    try:
+        return expand(text)
+    except HostlistError:
+        return [text]
+
+
+def normal(key: keys.Key, text: str) -> str:
+    """One spelling for each value."""
+    if text.lower() in ("unlimited", "infinite"):
+        return "unlimited"
+    if key.kind == "?":
+        return SWITCHES.get(text.lower(), text)
+    if key.name in _TIMES:
+        return _time(text.lower())
+    if key.name.endswith("Nodes") and not key.kind and ":" not in text:
+        return "ALL" if text.upper() == "ALL" else fold(_nodes(text))
+    if re.fullmatch(r"\+?(0|[1-9]\d*)(\.0+)?", text):
+        return text.lstrip("+").partition(".")[0]
+    if key.name == "Gres":
+        try:
+            # Only the order of the GPU types numbers anything.
+            return ",".join(map(str, sorted(gres.declared(text), key=lambda item: item.name))).lower()
+        except ValueError:
+            return text
+    items = [item for item in text.split(",") if item]
+    if key.name == "ClusterName" or not _KEEPS_CASE.fullmatch(key.name):
+        # Up to where a path begins.
+        items = [re.sub(r"^(?!/).*?(?==/|$)", lambda part: part[0].lower(), item) for item in items]
+    if key.name.endswith(("Type", "Plugin", "Default")) and [item.rpartition("/")[2] for item in items] == ["none"]:
+        return ""
+    if key.name == "TaskPlugin":
+        items = [f"task/{item.rpartition('/')[2]}" for item in items]
+    return ",".join(items if _KEEPS_ORDER.fullmatch(key.name) else sorted(set(items)))
+
+
+def _key(table: dict[str, keys.Key], pair: Pair) -> keys.Key:
+    name = _SYNONYMS.get(pair.key.lower(), pair.key.lower())
+    return table.get(name) or keys.Key(name)
+
+
+def _unless_default(key: keys.Key, text: str, usual: dict[str, str]) -> str:
+    value = normal(key, text)
+    return "" if key.name in usual and value == normal(key, usual[key.name]) else value
+
+
+def _settings(
+    config: Config, table: dict[str, keys.Key], named: dict[str, str], rare: dict[str, str]
+) -> NormalizedSettings:
+    found = NormalizedSettings({"file": "present" if config.exists else "missing", **named})
+    lists: dict[str, list[str]] = {}
+    for line in config.lines:
+        if line.key in keys.REPEATED or line.key in keys.OTHER_RECORDS:
+            own = line.pairs[0].value if line.key in keys.REPEATED else _record(line)
+            name = _key(table, line.pairs[0]).name
+            lists.setdefault(name, []).append(own)
+            found.add(name, "\n".join(lists[name] if line.key in keys.REPEATED else sorted(lists[name])), line.where)
+        elif line.pairs and line.key not in ("nodename", "partitionname"):
+            for pair in line.pairs:
+                key = _key(table, pair)
+                found.values.pop(key.name, "")
+                found.add(key.name, _unless_default(key, pair.value, rare), pair.where)
+    _unreadable(found, config)
+    return found
+
+
+def _record(line: Line) -> str:
+    values = {key: fold(_nodes(pair.value)) if "nodes" in key else pair.value for key, pair in line.by_key.items()}
+    return " ".join(f"{key}={value}" for key, value in sorted(values.items()))
+
+
+def _unreadable(found: NormalizedSettings, config: Config) -> None:
+    """Text that Slurm would refuse is never the same as none."""
+    bad = [line for line in config.lines if line.rest] + [line for line, _ in config.failed_includes]
+    found.add("unreadable", "\n".join(line.text for line in bad), bad[0].where if bad else "")
+
+
+def of_cgroup(config: Config) -> NormalizedSettings:
+    return _settings(config, keys.CGROUP, defaults.CGROUP, defaults.RARE_CGROUP)
+
+
+def of_slurm(config: Config) -> NormalizedSettings:
+    found = _settings(config, keys.SLURM, defaults.SLURM, defaults.RARE_SLURM)
+    nodes = _add_nodes(found, config)
+    partitions = {line.pairs[0].value: settings for line, settings in gres.with_defaults(config, "partitionname")}
+    found.add("PartitionName", ",".join(sorted(partitions)))
+    for name, settings in partitions.items():
+        # Of several, the last wins.
+        if "default" in settings and normal(keys.PARTITION["default"], settings["default"].value) == "yes":
+            found.add("DefaultPartition", name, settings["default"].where)
+        for pair in (pair for key, pair in settings.items() if key not in ("partitionname", "default")):
+            key = _key(keys.PARTITION, pair)
+            every = (key.name, pair.value.upper()) == ("Nodes", "ALL")
+            value = nodes if every else _unless_default(key, pair.value, defaults.PARTITION)
+            found.add(f"Partition.{name}.{key.name}", value, pair.where)
+    return found
+
+
+def _add_nodes(found: NormalizedSettings, config: Config) -> str:
+    """A value for each key, with a line for the nodes that share one, however the file groups them."""
+    holders: dict[str, dict[str, list[str]]] = {}
+    where: dict[tuple[str, str], str] = {}
+    every: list[str] = []
+    for line, settings in gres.with_defaults(config, "nodename"):
+        nodes, shape = gres.names(line), shape_of(settings)
+        every += nodes
+        cpus = f" as {shape.cpus} CPUs" if shape.cpus not in (0, shape.sockets * shape.cores * shape.threads) else ""
+        values = [("Shape", f"{shape.sockets}x{shape.cores}x{shape.threads}{cpus}", nodes, line.where)]
+        for pair in (pair for key, pair in settings.items() if key not in ("nodename", *_SHAPE)):
+            key = _key(keys.NODE, pair)
+            if key.name in ("NodeAddr", "NodeHostname", "BcastAddr"):
+                pairs = zip(nodes, _nodes(pair.value), strict=False)
+                values += [(key.name, own, [node], pair.where) for node, own in pairs if own != node]
+            elif value := _unless_default(key, pair.value, defaults.NODE):
+                values.append((key.name, value, nodes, pair.where))
+        for name, value, some, place in values:
+            holders.setdefault(name, {}).setdefault(value, []).extend(some)
+            where.setdefault((name, value), place)
+    for name, by_value in holders.items():
+        lines = {f"{value} for {fold(some)}": where[name, value] for value, some in sorted(by_value.items())}
+        found.add(f"Node.{name}", "\n".join(lines))
+        found.where |= {f"Node.{name}\n{text}": place for text, place in lines.items()}
+    found.add("NodeName", fold(every))
+    return fold(every)
+
+
+def of_gres(files: Files, node: str) -> NormalizedSettings:
+    """gres.conf as it is resolved for one node. The order of File= is kept, because it numbers the devices."""
+    found = NormalizedSettings()
+    own = [line for line in files.lines(node) if line.get("autodetect")]
+    setting = own[-1].get("autodetect") if own else files.gres.settings.get("autodetect")
+    found.add("AutoDetect", files.autodetect(node) or "off", setting.where if setting else "")
+    for name in sorted({line.value("name").lower() for line in files.lines(node)} - {""}):
+        add_gres(
+            found, name, files.records(node, name), [item.type for item in files.declared(node) if item.name == name]
+        )
+    _unreadable(found, files.gres)
+    return found
+
+
+def add_gres(found: NormalizedSettings, name: str, lines: list[Line], types: list[str]) -> None:
+    """Slurm takes the devices type by type, in the order of the `types` in slurm.conf."""
+    rank = {kind.lower(): position for position, kind in reversed(list(enumerate(types)))}
+    described = zip(gres_edit.meaning(lines), _line_of_each(lines), strict=True)
+    devices = sorted(described, key=lambda pair: rank.get(pair[0].type.lower(), len(rank)))
+    paths = ["+".join(device.files) for device, _ in devices if device.files]
+    found.add(f"{name}.File", fold_in_order(paths), lines[0].where)
+    if name != "gpu" or not paths:
+        found.add(f"{name}.Count", f"{sum(device.number or 0 for device, _ in devices):.0f}", lines[0].where)
+    attributes = {
+        "Type": [device.type.lower() for device, _ in devices],
+        "Cores": [device.cores for device, _ in devices],
+        "Links": [device.links for device, _ in devices],
+        "Flags": [",".join(sorted(device.flags)) for device, _ in devices],
+        "Shares": [f"{device.number or 0:g}" for device, _ in devices],
+    }
+    for attribute, values in attributes.items():
+        by_value: dict[str, list[str]] = {}
+        where: dict[str, str] = {}
+        for value, (device, line) in zip(values, devices, strict=True):
+            by_value.setdefault(value, []).extend(device.files)
+            where.setdefault(value, line.where)
+        if len(by_value) > 1:
+            texts = {f"{value or 'none'} for {fold(by_value[value])}": where[value] for value in sorted(by_value)}
+            found.add(f"{name}.{attribute}", "\n".join(texts))
+            found.where |= {f"{name}.{attribute}\n{text}": place for text, place in texts.items()}
+        elif attribute != "Shares":
+            found.add(f"{name}.{attribute}", values[0], lines[0].where)
+
+
+def _line_of_each(lines: list[Line]) -> Iterable[Line]:
+    return (line for line in lines for _ in range(len(gres.devices(line)) or 1))

@@ -1,1 +1,0 @@
-"""Pure planners: each suite turns what is known of the cluster into jobs. The checks judge what became of them."""

@@ -1,0 +1,280 @@
+"""Suite `config`: what gres.conf gives each node, as far as the files alone show it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from .....module_utils.base.hostlist import fold, fold_ids
+from .....module_utils.slurm_files.conf import Config, Line
+from .....module_utils.slurm_files.gres import (
+    ENV_FLAGS,
+    FLAGS,
+    SHARED,
+    core_indexes,
+    detection,
+    devices,
+    names,
+    nodes_in,
+)
+from ....slurm_files.configuration import Configuration, Group
+from ....slurm_files.cpu_layout import Shape, shape_of
+from ....slurm_files.parsed import once_for_each_file
+from ....slurm_files.problem import Problem, shown, trap, write, wrong
+from ....slurm_files.versions import ONE_SOCKET, WHOLE_SOCKETS, since, written
+from ...check import check, each_configuration, each_group
+
+FILES_FIRST = ("config.syntax", "config.types")
+
+
+@check("config.gres", fault="cluster", follows=(*FILES_FIRST, "gpu.count"))
+@each_group("slurmd accepts the node's GRES")
+def records(configuration: Configuration, group: Group) -> Iterator[Problem]:
+    """slurmd would start with the node's lines of gres.conf.
+
+    Count agrees with File, no device is listed twice, File, Type and Flags are alike on all lines of one GRES, and
+    mps and shard have a GPU to share.
+    """
+    return iter(group.resolution.problems)
+
+
+@check("config.counts", fault="cluster", follows=(*FILES_FIRST, "gpu.count", "config.gres"))
+@each_group("slurm.conf and gres.conf agree")
+def counts(configuration: Configuration, group: Group) -> Iterator[Problem]:
+    """gres.conf describes as much of each GRES and type as the node's Gres= has.
+
+    With too little, the controller drains the node. With too much, Slurm drops the rest in silence, and leaves those
+    devices open to every job.
+    """
+    files, node, result = configuration.files, group.nodes[0], group.resolution
+    if result.problems or not group.settings:
+        return
+    declared = [item for item in files.declared(node) if item.name.lower() in (files.gres_types or ())]
+    gres = group.settings.get("gres")
+    where = str(gres) if gres else f"{group.settings['nodename'].where} has no Gres="
+    for name in dict.fromkeys([*(item.name.lower() for item in declared), *(record.name for record in result.listed)]):
+        wanted = [item for item in declared if item.name.lower() == name]
+        listed = [record for record in result.listed if record.name == name]
+        lines = [record.line for record in listed if record.line]
+        # Under `lint`, a gres.conf without NodeName= may well be meant only for the nodes that have its GRES.
+        if (
+            not wanted
+            and not configuration.holders
+            and all(line.key == "name" for line in lines)
+            and name in configuration.gres_in_use
+        ):
+            continue
+        described: Counter[str] = Counter()
+        for record in listed:
+            described[record.type if any(item.type for item in wanted) or not wanted else ""] += record.number
+        right = ",".join(":".join(filter(None, [name, kind, str(number)])) for kind, number in described.items())
+        fix = (
+            f"Write: Gres={','.join([*(str(item) for item in declared if item not in wanted), right])}, "
+            "or correct gres.conf."
+        )
+        summary = _disagreement(configuration, group, name, sum(item.number for item in wanted), described)
+        if summary:
+            if not any(record.files for record in listed) and name == "gpu":
+                fix = (
+                    write(lines[0], Count=None, File="/dev/nvidia[0-N]")
+                    if lines
+                    else "Add Name=gpu File=/dev/nvidia[0-N] to gres.conf."
+                )
+            yield Problem(
+                summary,
+                (where, *map(shown, lines[:8])),
+                fix,
+                "fail" if name in ("gpu", *SHARED) or any(r.files for r in listed) else "warn",
+            )
+
+
+def _disagreement(configuration: Configuration, group: Group, name: str, wanted: int, described: Counter[str]) -> str:
+    files, node, result = configuration.files, group.nodes[0], group.resolution
+    items = [item for item in files.declared(node) if item.name.lower() == name]
+    if any(item.name != name for item in items):
+        return f"Gres= must spell {name} in lower case"
+    if name == "gpu" and len(items) == 1 and not items[0].type and wanted > 128:
+        return f"Slurm reads Gres=gpu:{wanted} as {wanted} GPUs, not as a type"
+    if name == "gpu" and files.autodetect(node):
+        return "" if wanted or not described else "the node has no Gres=gpu, so Slurm drops the GPUs that it detects"
+    if name == "gpu" and wanted and not any(record.files for record in result.listed if record.name == name):
+        return "Slurm deletes GPUs that have no File, and drains the node"
+    kinds = {item.type for item in items if item.type}
+    if kinds and described and kinds != set(described) and name not in SHARED:
+        return (
+            f"slurm.conf has {name} type {', '.join(sorted(kinds))}, "
+            f"and gres.conf {', '.join(sorted(filter(None, described))) or 'none'}"
+        )
+    if described.total() > wanted:
+        return f"gres.conf has {described.total()} of gres/{name} and slurm.conf {wanted}, so Slurm drops the rest"
+    if result.total(name) < wanted and not files.autodetect(node):
+        return (
+            f"gres.conf yields {result.total(name)} of gres/{name} and slurm.conf has {wanted}, "
+            "so Slurm drains the node"
+        )
+    return ""
+
+
+@check("config.cores", fault="cluster")
+@each_group("Cores= is whole sockets")
+def cores(configuration: Configuration, group: Group) -> Iterator[Problem]:
+    """Cores= holds Slurm's core indexes, not the kernel's CPU ids, and covers one whole socket.
+
+    Up to 24.05 Slurm accepts part of a socket in silence, and from 24.11 it rejects the node. From 25.11 it also
+    rejects several sockets, short of all. What a later version will reject is a warning.
+    """
+    shape = shape_of(group.settings)
+    lines = [record.line for record in group.resolution.listed if record.line and record.name not in SHARED]
+    declared = {item.name for item in configuration.files.declared(group.nodes[0])}
+    for line in lines if group.settings else ():
+        if line.get("cores", "cpus") and line.value("name").lower() in declared:
+            yield from _bad_cores(configuration, line, shape)
+    gpus = [line for line in lines if line.value("name").lower() == "gpu"]
+    without = [line for line in gpus if not line.get("cores", "cpus")]
+    if 0 < len(without) < len(gpus):
+        yield wrong(
+            "some GPUs of the node have Cores= and others do not",
+            write(without[0], Cores=f"0-{shape.cores - 1}"),
+            *without,
+        )
+
+
+def _bad_cores(configuration: Configuration, line: Line, shape: Shape) -> Iterator[Problem]:
+    total, ranges = shape.sockets * shape.cores, core_indexes(line.value("cores", "cpus"))
+    # The kernel numbers a core's second thread after all first threads.
+    ids = {index % total for found in ranges for index in found[: total * shape.threads]}
+    sockets = sorted({index // shape.cores for index in ids}) or [0]
+    fix = write(line, CPUs=None, Cores=fold_ids(range(sockets[0] * shape.cores, (sockets[0] + 1) * shape.cores)))
+    version = configuration.version
+    if any(found and found[-1] >= total for found in ranges):
+        yield wrong(f"Cores= goes past the node's {total} cores: it takes core indexes, not CPU ids", fix, line)
+    elif len(ids) != len(sockets) * shape.cores:
+        report = wrong if version >= WHOLE_SOCKETS else trap
+        yield report(
+            f"Cores= is not whole sockets of {shape.cores} cores, which Slurm rejects from {written(WHOLE_SOCKETS)} on",
+            fix,
+            line,
+        )
+    elif 1 < len(sockets) < shape.sockets:
+        report = wrong if version >= ONE_SOCKET else trap
+        yield report(f"Cores= spans several sockets, which Slurm rejects from {written(ONE_SOCKET)} on", fix, line)
+
+
+@once_for_each_file
+def _by_lower_case(slurm: Config) -> dict[str, str]:
+    return {name.lower(): name for name in nodes_in(slurm)}
+
+
+@check("config.ignored", fault="cluster")
+@each_configuration("Slurm uses all that gres.conf says")
+def ignored(configuration: Configuration) -> Iterator[Problem]:
+    """Slurm uses everything that gres.conf says. It passes over much that it does not understand, mostly in silence."""
+    files = configuration.files
+    for line in (line for line in files.gres.lines if line.pairs and not line.rest):
+        yield from _ignored_values(line, configuration.version)
+        # With MaxNodeCount, nodes may join that slurm.conf does not list.
+        unknown = [name for name in names(line) if name not in files.nodes] if line.key == "nodename" else []
+        if unknown and files.slurm.exists and not files.slurm.value("maxnodecount"):
+            by_lower_case = _by_lower_case(files.slurm)
+            known = fold(by_lower_case[name.lower()] for name in names(line) if name.lower() in by_lower_case)
+            fix = write(line, NodeName=known) if known else "Name the nodes as slurm.conf does, or remove the line."
+            yield trap(f"slurm.conf has no node {fold(unknown)[:60]}", fix, line)
+        if (
+            line.key == "nodename"
+            and not line.get("name")
+            and any(pair.key.lower() != "autodetect" for pair in line.pairs[1:])
+        ):
+            yield trap("Slurm drops the settings of a line that has no Name=", write(line, Name="gpu"), line)
+        if line.key == "name" and line.get("autodetect"):
+            yield trap(
+                "AutoDetect does nothing on a line that starts with Name=",
+                f"{write(line, AutoDetect=None)}, with AutoDetect on a line of its own.",
+                line,
+            )
+
+
+def _ignored_values(line: Line, version: tuple[int, ...]) -> Iterator[Problem]:
+    name, detect = line.value("name"), line.get("autodetect")
+    if name != name.lower() and name.lower() in ("gpu", *SHARED):
+        yield wrong(f"Slurm builds no device list for Name={name}", write(line, Name=name.lower()), line)
+    if detect and (detection(detect.value) is None or version < since(detection(detect.value) or "")):
+        yield wrong(f"this Slurm does not know AutoDetect={detect.value}", write(line, AutoDetect="nvml"), line)
+    flags = line.value("flags").split(",") if line.get("flags") else []
+    if unknown := [flag for flag in flags if flag.lower() not in FLAGS or version < since(flag.lower())]:
+        yield trap(
+            f"this Slurm ignores the flag {unknown[0]}",
+            write(line, Flags=",".join(flag for flag in flags if flag not in unknown) or None),
+            line,
+        )
+    if (text := line.value("cores", "cpus")) and not re.fullmatch(r"\[?\d+(-\d+)?(,\d+(-\d+)?)*\]?", text):
+        read = fold_ids(index for found in core_indexes(text) for index in found[:4096])
+        yield trap(f"Slurm reads Cores={text[:40]} as {read[:40]}", write(line, CPUs=None, Cores=read), line)
+    if (links := line.value("link", "links")) and not _valid_links(links):
+        yield trap(
+            "Slurm ignores Links that are not numbers from -2 to 1023 with exactly one -1",
+            write(line, Link=None, Links=None),
+            line,
+        )
+    for winner, loser in (("Cores", "CPUs"), ("File", "Files"), ("Link", "Links")):
+        if line.get(winner.lower()) and line.get(loser.lower()):
+            yield trap(f"Slurm ignores {loser} beside {winner}", write(line, **{loser: None}), line)
+    if re.search(r"(?i)\b(file|cores|count|flags)\s*[-+*/]=", line.text):
+        yield trap("gres.conf reads += and the like as a plain =", write(line), line)
+
+
+def _valid_links(text: str) -> bool:
+    links = text.split(",")
+    return links.count("-1") == 1 and all(
+        re.fullmatch(r"-?\d{1,4}", link) and -2 <= int(link) <= 1023 for link in links
+    )
+
+
+@check("config.nodes", fault="cluster")
+@each_group("the node's definition holds together")
+def nodes(configuration: Configuration, group: Group) -> Iterator[Problem]:
+    """The node's definition holds together.
+
+    CPUs agrees with sockets, cores and threads. Links has no more entries than there are GPUs. A cloud node does not
+    use AutoDetect, which the controller refuses for it. AMD cards have a vendor flag, since two vendors' variables
+    together can hide a GPU. DefCpuPerGPU fits on the socket that a GPU is bound to.
+    """
+    files, node, shape = configuration.files, group.nodes[0], shape_of(group.settings)
+    gpus = [line for line in group.lines if line.value("name").lower() == "gpu"]
+    if not shape.consistent:
+        right = shape.sockets * shape.cores * shape.threads
+        where = group.settings.get("cpus") or group.settings["procs"]
+        yield Problem(
+            f"CPUs={shape.cpus} fits no product of sockets, cores and threads, so Slurm uses {right}",
+            (str(where),),
+            f"Write: CPUs={right}",
+            "warn",
+        )
+    number = files.count(node, "gpu")
+    for line in (line for line in gpus if number and line.value("link", "links").count(",") >= number):
+        yield wrong(
+            f"Links has more entries than the node's {number} GPUs, so the controller rejects the node",
+            write(line, Link=None, Links=None),
+            line,
+        )
+    state = group.settings.get("state")
+    if state and "cloud" in state.value.lower() and files.autodetect(node) and number:
+        fix = "List the GPUs of cloud nodes with NodeName= and File=, and AutoDetect=off."
+        yield Problem(
+            "the controller refuses AutoDetect for a cloud node", (str(state), *map(shown, group.lines)), fix, "warn"
+        )
+    amd = [line for line in gpus if any("/dev/dri/" in path for device in devices(line) for path in device.files)]
+    if amd and not files.autodetect(node) and not any(flag in files.flags(node) for flag in (*ENV_FLAGS, "no_gpu_env")):
+        yield trap(
+            "with no vendor flag, jobs get both CUDA_ and ROCR_VISIBLE_DEVICES",
+            write(amd[0], Flags="amd_gpu_env"),
+            amd[0],
+        )
+    default = files.slurm.settings.get("defcpupergpu")
+    bound = group.settings and shape.sockets > 1 and any(line.get("cores", "cpus") for line in gpus)
+    if bound and default and default.value.isdigit() and int(default.value) > shape.cores * shape.threads:
+        most = shape.cores * shape.threads
+        yield Problem(
+            f"DefCpuPerGPU is more than the {most} CPUs next to a GPU, so one-GPU jobs may wait for ever",
+            (str(default),),
+            f"Write: DefCpuPerGPU={most}",
+            "warn",
+        )
