@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.harness import QUICK, THOROUGH, VERSIONS, sampled
+from tests.site_checks import WITH_JOBS, WITHOUT_JOBS
 from tests.trial import ALWAYS, EVERY_VERSION, FAULTS, Trial, assert_caught
 
 EXTRA = pytest.mark.skipif(not THOROUGH, reason="another fault tries the same check; set CLUSTERPROOF_THOROUGH=1")
@@ -135,3 +136,18 @@ def test_a_limit_that_is_shown_and_not_applied(bench):
         ("limits.own", "a job over a limit runs"),
         ("limits.temporary", "a job over a limit runs"),
     }
+
+
+def test_a_sites_python_checks_with_a_second_round(bench):
+    (bench.folder / "plain.py").write_text(WITHOUT_JOBS)
+    (bench.folder / "jobs.py").write_text(WITH_JOBS)
+    bench.up().sh("printf '#!/bin/sh\\necho 64 bytes copied, 9 s' >/usr/bin/dd", "node2")
+
+    outcome = bench.validate("--suite=site", check_files=[f"{bench.folder}/plain.py", f"{bench.folder}/jobs.py"])
+
+    assert [(one["check"], one["nodes"]) for one in outcome.findings("fail", "error")] == [
+        ("site.write_speed", ["node2"])
+    ]
+    assert outcome.findings("pass", check="site.one_vbios")[0]["nodes"] == ["node1", "node2"]
+    assert [job.nodes for job in outcome.run.jobs] == [["node1", "node2"], ["node2"]]
+    assert 'name="copy time"' in (outcome.folder / "report.prom").read_text()

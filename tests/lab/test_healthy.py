@@ -3,6 +3,9 @@
 import pytest
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.base.hostlist import fold_ids
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.slurm.observation import allocated
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.binding.jobs import ANY_JOB
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.limits.jobs import AT, OVER
 from tests.harness import QUICK, VERSIONS, sampled
 
 # CPU_IDs / GPU indexes on each node, as Slurm's own test suite expects them. For n00-n03, only the totals.
@@ -32,7 +35,7 @@ KNOWN = {"22.05": {"e04", "e09", "e12", "e13", "e14"}, "24.11": {"e12", "e13", "
 
 def placement(job):
     if job.name.startswith("n"):
-        return f"cpu={job.allocated['cpu']},gpu={job.allocated['gres/gpu']}"
+        return f"cpu={allocated(job)['cpu']},gpu={allocated(job)['gres/gpu']}"
     return " + ".join(f"{fold_ids(had.cpus)} / {fold_ids(had.indexes())}" for had in job.placements.values())
 
 
@@ -58,20 +61,20 @@ def test_every_suite_passes_and_leaves_nothing(bench, slurm):
         "load",
     }
 
-    observed = {job.name: placement(job) for job in outcome.run.ran("binding") if job.name != "near"}
+    observed = {job.name: placement(job) for job in outcome.run.ran(ANY_JOB) if job.name != "near"}
     assert observed.keys() == REFERENCE.keys()
     assert {name for name in REFERENCE if observed[name] != REFERENCE[name]} == DIFFERING[slurm]
     assert cases(outcome.findings("known")) == KNOWN[slurm]
     assert cases(outcome.findings("pass", check="binding.placement")) == REFERENCE.keys() - KNOWN[slurm]
 
-    assert len(outcome.run.ran("limits", "over")) == len(outcome.run.ran("limits", "at")) == 7 * 4
+    assert len(outcome.run.ran(OVER)) == len(outcome.run.ran(AT)) == 7 * 4
     assert_mps_reference_case(outcome)
 
 
 def assert_mps_reference_case(outcome):
-    at, over = (job for job in outcome.run.ran("limits") if job.expect["limit"] == "MaxTRES gres/mps=50 on an account")
+    at, over = (job for job in outcome.run.ran(AT, OVER) if job.expect["limit"] == "MaxTRES gres/mps=50 on an account")
     assert "--gres=mps:25" in at.request
-    assert (at.outcome, at.allocated["gres/mps"], len(at.placements)) == ("granted", 50, 2)
+    assert (at.outcome, allocated(at)["gres/mps"], len(at.placements)) == ("granted", 50, 2)
     assert "--gres=mps:26" in over.request
     assert (over.outcome, over.reason) == ("waiting", "AssocMaxGRESPerJob")
 
@@ -105,7 +108,7 @@ def test_other_shapes(bench, shape, slurm):
 
     outcome.assert_clean()
     assert outcome.report["coverage"]["gpus_tested"] == 2 * shape["gpus"]
-    assert len(outcome.run.ran("binding")) == 22
+    assert len(outcome.run.ran(ANY_JOB)) == 22
 
 
 def test_binding_is_skipped_without_cons_tres(bench):

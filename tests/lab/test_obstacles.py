@@ -58,7 +58,7 @@ def test_a_failure_that_nobody_foresaw_is_named_and_loses_no_result(bench):
     outcome = bench.validate("--suite=gpu,binding")
 
     assert outcome.code == 3
-    assert re.search(r"unexpected KeyError at runner.py:\d+: 'CPUAlloc'", outcome.text), outcome.text
+    assert re.search(r"unexpected KeyError: 'CPUAlloc', at runner.py:\d+", outcome.text), outcome.text
     assert outcome.findings("pass", check="gpu.isolation")[0]["nodes"] == ["node1", "node2"]
     assert bench.sh("squeue -h") == ""
 

@@ -10,6 +10,7 @@ import yaml
 
 from clusterproof.lab.faults import catalogue
 from tests.harness import command, finish, until
+from tests.site_checks import WITH_JOBS
 
 IMAGE = os.environ.get("CLUSTERPROOF_PBS_IMAGE")
 pytestmark = pytest.mark.skipif(
@@ -88,6 +89,31 @@ def test_a_healthy_cluster_passes(pbs):
     outcome.assert_clean()
     assert outcome.report["coverage"]["gpus_tested"] == 18
     assert outcome.findings("pass", check="load.")
+
+
+def test_jobs_carry_the_account_and_a_site_checks_options(pbs):
+    rule = "import pbs\ne = pbs.event()\ne.accept() if e.job.Account_Name == 'Grant7' else e.reject('name a grant')"
+    assert (
+        pbs.configure(pbs={"hooks": [{"name": "grant", "script": rule, "attributes": {"event": "queuejob"}}]}).code == 0
+    )
+    (pbs.folder / "jobs.py").write_text(WITH_JOBS)
+    site = {"name": "cpus", "command": "printenv NCPUS", "options": "-l ncpus=2", "pattern": "^2$"}
+    given = {"site_checks": [site], "check_files": f"{pbs.folder}/jobs.py"}
+
+    refused = pbs.validate("--suite=site", **given)
+    outcome = pbs.validate("--suite=gpu,site,provisioning", account="Grant7", **given)
+
+    assert (refused.code, "name a grant" in refused.text) == (3, True)
+    outcome.assert_clean()
+    assert {one["check"] for one in outcome.findings("pass", check="site.")} == {"site.cpus", "site.write_speed"}
+
+
+def test_check_mode_provisions_nothing(pbs):
+    before = everything(pbs)
+
+    pbs.validate(*CASES, "--check", **STAND_IN).assert_clean()
+
+    assert everything(pbs) == before
 
 
 @pytest.mark.parametrize("name", FAULTS)

@@ -1,12 +1,15 @@
 """PBS's logic, from what a real server printed and did."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError
-from ansible_collections.clusterproof.hpc.plugins.module_utils.pbs import client, objects, scheduler
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import planner
+from ansible_collections.clusterproof.hpc.plugins.module_utils.pbs import client, job_options, objects, scheduler
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import planner, settings
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.judge import judge
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suite import Stage
 from tests.unit.conftest import RECORDED, Recording
 
@@ -166,3 +169,81 @@ def test_a_host_with_several_vnodes_is_not_blamed_for_its_count(pbs):
     own["resources_available.ngpus"] = "0"
 
     assert {alarm[0] for alarm in pbs.alarms()} == {"error"}
+
+
+def each_task(recording, *names):
+    jobs = [job for job in recording.observed["jobs"] if job["name"] in names]
+    return [task for job in jobs for task in job["steps"]["job"]["tasks"]]
+
+
+@pytest.mark.parametrize(
+    ("check", "spoil"),
+    [
+        ("gpu.environment", lambda pbs: [task["env"].clear() for task in each_task(pbs, "one")]),
+        ("gpu.opened", lambda pbs: [task["devices"].clear() for task in each_task(pbs, "sweep")]),
+        (
+            "gpu.isolation",
+            lambda pbs: [task["devices"].update({"/dev/nvidia5": "open"}) for task in each_task(pbs, "none")],
+        ),
+        (
+            "load.exclusive",
+            lambda pbs: [task["devices"].update({"/dev/nvidia5": "open"}) for task in each_task(pbs, "load")],
+        ),
+        ("gpu.devices", lambda pbs: pbs.snapshots["node2"]["hardware"]["devices"].pop("/dev/nvidia5")),
+        ("gpu.gres", lambda pbs: pbs.snapshots["node2"].update(expect={"count": 8})),
+        ("run.jobs", lambda pbs: pbs.jobs("gpu", "one")[0]["steps"]["job"]["tasks"].clear()),
+        ("run.jobs", lambda pbs: pbs.jobs("gpu", "one")[0].update(outcome="rejected", reason="no")),
+    ],
+)
+def test_no_finding_speaks_of_slurm(pbs, check, spoil):
+    spoil(pbs)
+
+    findings = judge(pbs.run).findings
+
+    assert pbs.findings(check, "fail", "error")
+    assert not re.findall(r"(?i)slurm|gres\.conf|scontrol|srun|File=|TaskProlog|validate_qos", str(findings))
+
+
+def test_an_account_keeps_its_case_and_is_on_every_job(pbs):
+    pbs.header["settings"]["account"] = "Grant7"
+    pbs.run.check_settings()
+    plans = [planner.plan_stage(pbs.run, stage) for stage in (Stage.ALONE, Stage.MAIN)]
+
+    requests = [job_options.of_job(job) for plan in plans for job in plan.jobs]
+    requests += [
+        job["options"] for plan in plans for cases in plan.cases.values() for case in cases for job in case["jobs"]
+    ]
+
+    assert len(requests) > 30
+    assert all("-A Grant7" in " ".join(request) for request in requests)
+
+
+@pytest.mark.parametrize(
+    ("options", "request_"),
+    [
+        ("-l ncpus=4,mem=2gb", "-q workq -l select=1:ncpus=4:mem=2gb:ngpus=6:vnode=node1"),
+        ("-lselect=1:ncpus=2:scratch=1gb -P x", "-P x -q workq -l select=1:ncpus=2:scratch=1gb:ngpus=6:vnode=node1"),
+        ("-l place=excl,host=node3,ngpus=1", "-l place=excl -q workq -l select=1:ncpus=1:ngpus=6:vnode=node1"),
+    ],
+)
+def test_a_site_checks_options_reach_qsub_and_cannot_move_the_job(pbs, options, request_):
+    pbs.header["settings"] |= {
+        "nodes": ["node1"],
+        "site_checks": [{"name": "a", "command": ["true"], "options": options.split()}],
+    }
+
+    (job,) = [job for job in planner.plan_stage(pbs.run, Stage.MAIN).jobs if job.suite == "site"]
+
+    assert " ".join(job_options.of_job(job)) == request_
+
+
+def test_a_job_is_no_longer_than_its_queue_allows(pbs):
+    pbs.cluster_state["queue"]["workq"]["resources_max.walltime"] = "00:03:00"
+
+    assert max(job.minutes for job in planner.plan_stage(pbs.run, Stage.MAIN).jobs) == 3
+
+
+def test_check_mode_drops_the_provisioning_cases():
+    chosen = settings.for_check_mode({"validate_level": "changes", "validate_provision_nodes": "node[1-2]"})
+
+    assert (chosen.level, chosen.provision_nodes) == ("read-only", [])

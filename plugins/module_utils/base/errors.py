@@ -16,7 +16,7 @@ def unexpected(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:300]
 
 
-def raised_at(error: Exception) -> str:
+def raised_at(error: BaseException) -> str:
     """The file and line that raised the error."""
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"{os.path.basename(place.filename)}:{place.lineno}"

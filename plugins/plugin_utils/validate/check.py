@@ -74,7 +74,7 @@ def guarded(judge: Callable[[], Iterable[T]]) -> Iterator[T | Finding]:
         yield from judge()
     except MemoryError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         evidence = [f"{unexpected(error)}, at {raised_at(error)}"]
         yield untested("the check broke on what it was given", evidence=evidence, fix=REPORT_BUG)
 

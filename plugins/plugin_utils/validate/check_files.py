@@ -16,9 +16,9 @@ from ...module_utils.base.errors import UsageError, unexpected
 from ...module_utils.base.masking import mask, masked
 from ..core import convert
 from ..core.damage import damage
-from ..core.finding import Finding, SavedFinding, from_saved, to_saved, untested
+from ..core.finding import STATUSES, Finding, SavedFinding, from_saved, to_saved, untested
 from .catalogue import CHECKS
-from .check import BOTH, REPORT_BUG, Check, guarded
+from .check import BOTH, PBS, REPORT_BUG, SLURM, Check, guarded
 from .due import Due
 from .observations import SavedCheck
 from .plan import Plan
@@ -87,6 +87,10 @@ def _problem(check: Check, known: set[str]) -> str:
         return f"must be named {SUITE}.NAME"
     if check.id in known:
         return "has the id of another check"
+    if check.fault not in ("node", "cluster"):
+        return 'is wrong: fault must be "node" or "cluster"'
+    if check.on not in (SLURM, PBS, BOTH):
+        return "is wrong: on must be SLURM, PBS or BOTH"
     if not check.explanation:
         return "has no docstring, which is its explanation"
     if unknown := [other for other in check.follows if other not in known]:
@@ -135,6 +139,10 @@ def _sound_findings(run: Run, check: Check) -> Iterator[Finding]:
     for finding in check.judge(run):
         if problem := damage(to_saved(finding), SavedFinding):
             raise TypeError(f"in a finding, {problem}")
+        if finding.status not in STATUSES:
+            raise ValueError(f"a finding has the unknown status {finding.status!r}")
+        if not all(isinstance(metric.name, str) and isinstance(metric.unit, str) for metric in finding.metrics):
+            raise TypeError("a number's name and unit must be text")
         if unknown := [node for node in finding.nodes if node not in run.cluster.nodes and node not in run.snapshots]:
             raise ValueError(f"a finding names {unknown[0]!r}, which is not a node; give a list of names")
         yield finding
