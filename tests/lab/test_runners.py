@@ -2,6 +2,7 @@
 
 import json
 import os
+from itertools import groupby
 
 import pytest
 
@@ -33,5 +34,5 @@ def test_the_stand_in_replays_what_the_real_scheduler_does(bench, scheduler):
     contract.assert_kept(scheduler, json.loads(results))
     entries, saved = json.loads((folder / "transcript.json").read_text()), contract.transcript_of(scheduler)
     if os.environ.get("CLUSTERPROOF_RECORD"):
-        saved.write_text(json.dumps(entries, indent=1) + "\n")
+        saved.write_text(json.dumps([entry for entry, _ in groupby(entries)], indent=1) + "\n")
     assert orders(entries) == orders(json.loads(saved.read_text()))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 import socket
 import sys
 from pathlib import Path
@@ -20,6 +21,8 @@ def main(scheduler):
     if not (FOLDER / "real").exists():
         socket.gethostname = lambda: "localhost"  # where a replayed job calls back
         os.environ["HOME"] = str(FOLDER)  # for the journal
+        user = pwd.struct_passwd(("admin", *pwd.getpwuid(os.geteuid())[1:]))
+        pwd.getpwuid = lambda uid: user  # a reservation names its user
     if scheduler == "PBS":
         os.environ["PBS_CONF_FILE"] = str(FOLDER / "pbs.conf")
         session = PbsSession(pbs_client.Client(), request)

@@ -74,7 +74,6 @@ def test_a_runner_keeps_the_contract_and_leaves_no_journal(tmp_path, scheduler):
 def test_a_change_that_cannot_be_undone_is_named_and_its_journal_stays(tmp_path):
     def lose_the_last_order(entries):
         entries.remove(next(entry for entry in entries if entry["argv"][:2] == ["scontrol", "delete"]))
-        del entries[max(at for at, entry in enumerate(entries) if entry["argv"][-1] == "reservation") + 1 :]
 
     results, _ = replayed(tmp_path, "Slurm", lose_the_last_order)
 

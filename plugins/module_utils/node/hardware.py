@@ -131,7 +131,8 @@ def _nvidia_gpus(hardware: GpuFiles) -> List[Gpu]:
     found: List[Gpu] = []
     files = hardware["files"]
     capabilities = {path: text for path, text in files.items() if "/capabilities/" in path}
-    for card in (_fields(text) for path, text in files.items() if path.endswith("/information")):
+    cards = [_fields(text) for path, text in files.items() if path.endswith("/information")]
+    for card in cards:
         if card.get("GPU Excluded") == "Yes" or "Device Minor" not in card:
             continue
         minor, address = card["Device Minor"], card.get("Bus Location", "").lower()

@@ -72,7 +72,7 @@ def break_(options: argparse.Namespace) -> int:
 
     if not options.fault:
         known = [
-            (name, "PBS: " * pbs + fault["about"])
+            (name, f"PBS: {fault['about']}" if pbs else fault["about"])
             for pbs in (False, True)
             for name, fault in faults.catalogue(pbs).items()
         ]

@@ -28,7 +28,9 @@ def plant(lab: Lab, name: str, node: str | None) -> str:
     if any(number < fault.get(need, 1) for need, number in has.items()):
         raise LabError(f"This lab has too few nodes, GPUs or sockets for {name}.")
     for place, hosts in (("everywhere", shape.hosts), ("node", [node]), ("ctl", ["ctl"])):
-        for host in hosts if place in fault else ():
+        if place not in fault:
+            continue
+        for host in hosts:
             lab.shell(host, f"{prelude}\n" + TEMPLATES.from_string(fault[place]).render(shape=shape, node=node))
     if fault.get("restart"):
         lab.restart()

@@ -27,8 +27,9 @@ def write_guest_files(folder: Path, shape: Shape, major: int) -> None:
         "major": major,
         "password": secrets.token_hex(12),
     }
-    for name in () if shape.pbs else ("slurm.conf", "gres.conf", "cgroup.conf", "slurmdbd.conf"):
-        _render(guest / name, name, context)
+    if not shape.pbs:
+        for name in ("slurm.conf", "gres.conf", "cgroup.conf", "slurmdbd.conf"):
+            _render(guest / name, name, context)
     _render(guest / "labctl", "labctl-pbs" if shape.pbs else "labctl", context)
     (guest / "labctl").chmod(0o755)
     (guest / "munge.key").write_bytes(secrets.token_bytes(128))

@@ -132,8 +132,10 @@ class PbsCluster(Cluster):
         if not job.resources.total_gpus:
             return job._replace(nodes=job.nodes[: job.take], place=EACH, whole=True)
         # Jobs take turns to begin at the two ends of the list, so that two neighbours can fill the nodes together.
-        gpus_on, missing = {}, job.resources.total_gpus
-        for name in reversed(job.nodes) if position % 2 else job.nodes:
+        in_order = job.nodes[::-1] if position % 2 else job.nodes
+        missing = job.resources.total_gpus
+        gpus_on = {}
+        for name in in_order:
             if missing:
                 gpus_on[name] = min(missing, self.nodes[name].gpus)
                 missing -= gpus_on[name]

@@ -77,19 +77,22 @@ def _own_limits(plan: Plan, pools: list[list[Node]]) -> None:
     tried: dict[Limit, Job | None] = {}
     for pool in pools:
         limits = plan.run.slurm.limits(plan.run.target(pool[0]))
-        for limit in (limit for limit in limits if not tried.get(limit)):
-            tried[limit] = _over_own_limit(plan, pool, limit, limits)
+        for limit in limits:
+            if not tried.get(limit):
+                tried[limit] = _over_own_limit(plan, pool, limit, limits)
     # One at a time: a job that Slurm has set aside hides the reasons of those behind it.
     plan.add(Phase.PROMPT, [job for job in tried.values() if job])
     if not tried:
         plan.note("limits.own", skipped(f"no GPU limit binds {plan.run.cluster.user}"))
-    for limit in (limit for limit, job in tried.items() if not job):
-        plan.note("limits.own", skipped(f"no job on these nodes can exceed only {limit}"))
+    for limit, job in tried.items():
+        if not job:
+            plan.note("limits.own", skipped(f"no job on these nodes can exceed only {limit}"))
 
 
 def _over_own_limit(plan: Plan, pool: list[Node], limit: Limit, limits: list[Limit]) -> Job | None:
     """Of several limits on one TRES, only the tightest can be seen to bind."""
-    for other in (other for other in limits if other.tres in (limit.tres, limit.tres.partition(":")[0])):
+    on_same_tres = [other for other in limits if other.tres in (limit.tres, limit.tres.partition(":")[0])]
+    for other in on_same_tres:
         if other.value < limit.value and (
             other.kind != "MaxTRESPerNode" or other.value < _capacity(pool[0], limit.tres)
         ):
