@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import forms, terminal
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import document, planner
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.catalogue import CHECKS
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.check import check
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suite import Stage
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.gpu import driver
 from tests.unit.conftest import Recording
@@ -207,3 +209,11 @@ def test_a_secret_in_a_run_of_an_older_version_reaches_no_report(h100):
 
     assert report["verdict"] == "fail"
     assert not any("s3cret" in render(report) for _, render in forms.FORMS.values())
+
+
+def test_a_saved_run_keeps_its_verdict_when_a_later_version_adds_a_check(lab, monkeypatch):
+    monkeypatch.setitem(CHECKS, "gpu.later", check("gpu.later", fault="node", jobs=True)(lambda run: []))
+    assert (lab.verdict, len(lab.findings("gpu.later", "skip"))) == ("pass", 1)
+
+    lab.observed["job_checks"] = list(CHECKS)
+    assert lab.alarms() == {("error", "gpu.later", "node1", "node2")}

@@ -9,6 +9,7 @@ from ...module_utils.base.hostlist import fold, natural
 from ..core.finding import NODES, STATUSES, Finding, by_node, from_saved, skipped, untested
 from ..core.waivers import waived
 from . import check_files, proof
+from .catalogue import CHECKS
 from .check import Check, guarded
 from .run import Run
 from .suites.gpu.devices import gpus_proved
@@ -46,19 +47,20 @@ def judge(*runs: Run) -> Judgement:
 
 def _findings(run: Run) -> Iterator[Finding]:
     checks = check_files.all_checks(run)
-    asked = [check for check in checks.values() if _is_asked(check, run)]
-    above_level = [check for check in asked if check.jobs and run.settings.level == "read-only"]
-    judged = [check for check in asked if check not in above_level]
+    judged = []
     found: list[Finding] = []
-    for check in asked:
-        if check in above_level:
-            found += _skips(check, run)
+    for check in checks.values():
+        if not _is_asked(check, run):
+            continue
+        if why := _why_no_jobs(check, run):
+            found += [skipped(why).of(name) for name in _ids(check, run)]
         else:
+            judged.append(check)
             found += [finding.of(finding.check or check.id) for finding in guarded(partial(check.judge, run))]
-    found += guarded(lambda: map(from_saved, run.observed.get("notes", ())))
+    notes = guarded(lambda: map(from_saved, run.observed.get("notes", ())))
+    found += [note.of(note.check or proof.CHECK) for note in notes]
     found += check_files.not_run(run)
     found = list(waived(explained(found, checks), run.waivers, today=run.header["started"][:10]))
-    found = [finding if finding.check else finding.of(proof.CHECK) for finding in found]
     found += proof.missing(run, judged, found)
     yield from found
     yield from proof.unexplained(run, found)
@@ -70,12 +72,18 @@ def _is_asked(check: Check, run: Run) -> bool:
     return bool(run.nodes) or check.in_suite("run", "config", "provisioning")
 
 
-def _skips(check: Check, run: Run) -> list[Finding]:
-    if check.in_suite("run", "site"):
-        ids = [due.check for due in check.due(run)]
-    else:
-        ids = [check.id]
-    return [skipped("this takes jobs; use validate_level=jobs").of(name) for name in ids]
+def _why_no_jobs(check: Check, run: Run) -> str:
+    """Why the run was not to have the jobs that the check judges."""
+    if check.jobs and run.settings.level == "read-only":
+        return "this takes jobs; use validate_level=jobs"
+    if check.jobs and check.id in CHECKS and check.id not in run.observed["job_checks"]:
+        return "the run is older than this check; run again"
+    return ""
+
+
+def _ids(check: Check, run: Run) -> list[str]:
+    """Those under which it reports. A site's commands have their own, and suite `run` reports only trouble."""
+    return [due.check for due in check.due(run)] if check.in_suite("run", "site") else [check.id]
 
 
 def explained(findings: list[Finding], checks: Mapping[str, Check]) -> Iterator[Finding]:

@@ -35,6 +35,7 @@ class SavedCheck(TypedDict):
 class Observations(TypedDict, total=False):
     plan: list[PlannedJob]
     planned_cases: list[str]
+    job_checks: list[str]  # the built-in checks that take jobs, in the version that made the plan
     planned: int  # version 0.2.0 saved only the number of its jobs
     notes: list[SavedFinding]  # what the planners left out, and why
     finished: bool

@@ -7,6 +7,13 @@ from ...module_utils.contracts.typed import Json
 from ..schedulers.observation import Observation
 from .observations import PlannedJob
 
+# The checks that its jobs were planned for. Later runs save this list.
+_JOB_CHECKS = """
+    gpu.isolation gpu.opened gpu.tasks gpu.environment gpu.compute gpu.batch gpu.request gpu.types gpu.scheduled
+    binding.locality binding.placement binding.affinity sharing.share sharing.enforced sharing.capacity limits.own
+    limits.temporary load.count load.exclusive load.contention load.released provisioning.requests provisioning.cases
+    site.command run.jobs
+"""
 _MODES = {
     ("gpu", "batch"): BATCH,
     ("gpu", "held"): HELD,
@@ -25,7 +32,7 @@ _MEASUREMENTS = {
 
 def upgraded(observed: Json) -> Json:
     """Without its jobs, which `upgraded_job` takes one by one."""
-    found = dict(observed)
+    found = {"job_checks": _JOB_CHECKS.split(), **observed}
     if "problems" in observed:
         found["problems"] = [{"ended_run": one["what"] == "the jobs", **one} for one in observed["problems"]]
     if "lingering" in observed:

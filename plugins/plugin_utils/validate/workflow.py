@@ -13,6 +13,7 @@ from ..schedulers import submit_host
 from ..schedulers.choice import cluster_from
 from ..schedulers.submit_host import Call
 from . import check_files, draining, planner
+from .catalogue import CHECKS
 from .judge import judge
 from .observations import Observations
 from .plan import Plan
@@ -135,7 +136,8 @@ class _Visits:
         """Before they are run, so that a run which is cut short shows what it left undone."""
         jobs = [job for plan in plans for job in plan.to_save()]
         cases = [case["name"] for plan in plans for cases in plan.cases.values() for case in cases]
-        _update(self.store, {"plan": jobs, "planned_cases": cases, "finished": False})
+        checks = [check.id for check in CHECKS.values() if check.jobs]
+        _update(self.store, {"plan": jobs, "planned_cases": cases, "job_checks": checks, "finished": False})
 
     def carry_out(self, plan: Plan) -> None:
         if plan.notes:
