@@ -4,9 +4,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..module_utils.base.errors import ClusterError, UsageError
+from ..module_utils.contracts.snapshot import Watch
 from ..module_utils.contracts.typed import Json
 from ..plugin_utils.configure.plan import FILE_OPTIONS
 from ..plugin_utils.core import convert, own_files
+from ..plugin_utils.core.saved import Snapshot
 from ..plugin_utils.core.store import Store, snapshot_name
 from ..plugin_utils.drift import declared, fan_out, runs, settings
 from ..plugin_utils.schedulers import submit_host
@@ -20,7 +22,7 @@ class ActionModule(_collect.ActionModule):
         if arguments["step"] == "begin":
             return self.begin()
         self.store = Store(arguments["folder"])
-        return self.read(arguments) if arguments["step"] == "read" else self.look(arguments)
+        return self.read_host(arguments) if arguments["step"] == "read" else self.read_cluster(arguments)
 
     def drift_settings(self) -> settings.Settings:
         given = {name: self.variable(name) for name in settings.VARIABLES if name in self.variables}
@@ -30,7 +32,8 @@ class ActionModule(_collect.ActionModule):
 
     def begin(self) -> Json:
         self.refuse_slips("drift")
-        chosen, play = self.drift_settings(), self.play()
+        chosen = self.drift_settings()
+        play = self.play()
         if chosen.textfile:
             own_files.refuse_others(Path(chosen.textfile).expanduser(), ".prom")
         try:
@@ -49,36 +52,38 @@ class ActionModule(_collect.ActionModule):
             "fan_out_from": first if chosen.via == "slurm" else [],
         }
 
-    def watch(self) -> Json:
+    def watch(self) -> Watch:
         return settings.watch(self.variable("drift_files"), self.variable("drift_commands"))
 
     def declared(self) -> Json:
-        found = {"class": convert.converted("drift_class", convert.text, self.variable("drift_class"))}
+        """What this host's variables add to its snapshot."""
+        chosen_class = {"class": convert.converted("drift_class", convert.text, self.variable("drift_class"))}
         names = ("gres", "discover", "autodetect", "nodes", *FILE_OPTIONS)
         if all(self.variable(f"configure_{name}") in (None, "", [], {}) for name in names):
-            return found
+            return chosen_class
         try:
-            return {**found, "options": self.configure_options()}
+            return {**chosen_class, "options": self.configure_options()}
         except ClusterError as error:
             raise UsageError(str(error)) from error
 
-    def read(self, arguments: Json) -> Json:
+    def read_host(self, arguments: Json) -> Json:
         name = snapshot_name(self.variables["inventory_hostname"])
-        own = self.own_settings(self.store, "drift", asdict(self.drift_settings()), settings.PER_HOST)
+        own_settings = self.own_settings(self.store, "drift", asdict(self.drift_settings()), settings.PER_HOST)
         self.refuse_other_declarations(self.store)
-        snapshot, watch = self.store.read(name), self.watch()
+        snapshot = self.store.read(name)
+        watch = self.watch()
         if not snapshot:
-            return self.collect(self.store, self.declared() | own, {"watch": watch}, int(arguments["seconds"]))
+            return self.collect(self.store, self.declared() | own_settings, {"watch": watch}, int(arguments["seconds"]))
         # Slurm has read the node already, and asked every node the same.
         private = self.private_store(self.store)
         for part, entries in watch.items():
             if entries and entries != private.read("watch")[part]:
                 raise self.differs(f"With drift_via=slurm, drift_{part}", private.read("settings")["host"])
         snapshot.pop("options", None)
-        self.store.write(name, snapshot | self.declared() | own)
+        self.store.write(name, snapshot | self.declared() | own_settings)
         return {}
 
-    def look(self, arguments: Json) -> Json:
+    def read_cluster(self, arguments: Json) -> Json:
         fans_out = arguments["step"] == "fan_out"
         scheduler = SlurmCluster if fans_out else scheduler_of_hosts(self.store)
 
@@ -87,7 +92,9 @@ class ActionModule(_collect.ActionModule):
 
         if submit_host.read_cluster(self.store, self.delegate, call) and fans_out:
             # A node that is not in the inventory has no variables of its own, but configure_nodes can name it.
-            own = {"gres": [], "discover": False, "autodetect": None, "cgroup_conf": {}}
-            options = self.declared().get("options")
-            fan_out.collect(self.store, call, self.watch(), {"options": options | own} if options else {})
+            declared_for_all: Snapshot = {}
+            if options := self.declared().get("options"):
+                not_inherited = {"gres": [], "discover": False, "autodetect": None, "cgroup_conf": {}}
+                declared_for_all["options"] = options | not_inherited
+            fan_out.collect(self.store, call, self.watch(), declared_for_all)
         return {}

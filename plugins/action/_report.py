@@ -14,8 +14,8 @@ class ActionModule(Action):
 
     def act(self, arguments: Json) -> Json:
         store = Store(arguments["folder"])
-        report, settings = results.finish(store, self.say), store.read("run")["settings"]
-        if settings.get("quiet"):
+        report = results.finish(store, self.say)
+        if store.header()["settings"].get("quiet"):
             text = terminal.changes(report, ANSIBLE_COLOR)
         else:
             text = terminal.render(report, ANSIBLE_COLOR)

@@ -4,9 +4,11 @@ import argparse
 import os
 import re
 import sys
+from pathlib import Path
+from typing import cast
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import UsageError, unexpected
-from ansible_collections.clusterproof.hpc.plugins.module_utils.contracts.typed import Json
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.core.report import Report
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.core.store import Store
 lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.commands import reference, results
 lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import forms, terminal
@@ -19,10 +21,10 @@ EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
 FORMATS = ("text", "json", "html", "junit", "markdown", "prometheus")
 
 
-def _show(report: Json, form: str, quiet: bool = False, ending: str = "") -> int:
+def _show(report: Report, form: str, quiet: bool = False, ending: str = "") -> int:
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     if form != "text":
-        sys.stdout.buffer.write(forms.FORMS[form][1](report).encode())
+        sys.stdout.buffer.write(forms.FORMS[form].render(report).encode())
     elif text := (terminal.changes if quiet else terminal.render)(report, colour):
         print(text + ending)
     return EXIT_CODES[report["verdict"]]
@@ -34,16 +36,20 @@ def lint(options: argparse.Namespace) -> int:
     return _show(offline.lint(options.folder, version_of(options.slurm_version)), options.format)
 
 
+def _show_saved(path: Path, form: str, quiet: bool) -> int:
+    saved = Store(path.parent).read(path.stem)
+    if not saved.keys() >= Report.__required_keys__:
+        raise UsageError(f"{path} is not a report.")
+    try:
+        return _show(cast(Report, saved), form, quiet)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise UsageError(f"{path} is damaged ({unexpected(error)}).") from error
+
+
 def report(options: argparse.Namespace) -> int:
     first, *others = options.folders
     if first.suffix == ".json" and first.is_file() and not (others or options.out or options.accept):
-        saved = Store(first.parent).read(first.stem)
-        if not {"verdict", "run", "findings"} <= saved.keys():
-            raise UsageError(f"{first} is not a report.")
-        try:
-            return _show(saved, options.format, options.quiet)
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise UsageError(f"{first} is damaged ({unexpected(error)}).") from error
+        return _show_saved(first, options.format, options.quiet)
     judged, store = results.again(
         options.folders, options.out, options.accept, lambda text: print(text, file=sys.stderr)
     )
@@ -62,5 +68,5 @@ def explain(options: argparse.Namespace) -> int:
     elif name:
         raise UsageError(f"There is no check {name!r}. `clusterproof explain` lists them.")
     else:
-        print("\n".join(f"{check:24} {one.text.splitlines()[0]}" for check, one in known.items()))
+        print("\n".join(f"{check:24} {explanation.text.splitlines()[0]}" for check, explanation in known.items()))
     return 0

@@ -14,7 +14,6 @@ lazy from ansible_runner.interface import init_command_config  # slow to import,
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.base import command
 from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import UsageError
-from ansible_collections.clusterproof.hpc.plugins.module_utils.contracts.typed import Json
 
 COLLECTION = Path(command.__file__).parents[3]
 INTERRUPTED = 130
@@ -49,7 +48,7 @@ _SWITCHES = {
 
 
 def _named(inventory: str) -> str:
-    """For an empty one, Ansible would read the whole working folder."""
+    """Given an empty inventory name, Ansible would read the whole working folder."""
     if not inventory:
         raise argparse.ArgumentTypeError("it is empty")
     return inventory
@@ -67,7 +66,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(*names, dest="ansible", action="append_const", const=names[-1], help=text)
 
 
-def run(name: str, options: argparse.Namespace, variables: Json, output: TextIO | None = None) -> int:
+def run(name: str, options: argparse.Namespace, variables: dict[str, object], output: TextIO | None = None) -> int:
     """Returns ansible-playbook's exit code."""
     if "--limit=" in (options.ansible or ()):
         raise UsageError("--limit is empty, and Ansible would take that for all hosts.")
@@ -77,7 +76,7 @@ def run(name: str, options: argparse.Namespace, variables: Json, output: TextIO 
     ]
     arguments += [*(options.ansible or []), *["-v"] * options.verbose]
     arguments += [f"--extra-vars={json.dumps({key: _literal(value) for key, value in variables.items()})}"]
-    # Ctrl-C reaches Ansible directly. Outlive it, rather than kill it halfway through stopping.
+    # Ctrl-C reaches Ansible directly. This process waits for Ansible to stop, and does not kill it halfway.
     interrupts: list[int] = []
     signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
     sys.stdout.flush()
@@ -92,9 +91,9 @@ def run(name: str, options: argparse.Namespace, variables: Json, output: TextIO 
             output_fd=output or sys.stdout,
             error_fd=sys.stderr,
             suppress_env_files=True,
-            cancel_callback=lambda: False,  # keeps its signal handlers out
+            cancel_callback=lambda: False,  # Without a callback, ansible-runner sets signal handlers of its own.
         )
-        # Its own environment would turn host key checking off, and replace the site's callbacks and fact cache.
+        # ansible-runner's environment turns host key checking off, and replaces the site's callbacks and fact cache.
         runner.config.env = {**os.environ, **_environment(quiet=not options.verbose)}
         _, code = runner.run()
     return INTERRUPTED if interrupts else int(code)

@@ -5,7 +5,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.contracts.typed import Json
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import settings
 
 from . import playbook
@@ -14,15 +13,15 @@ from .local import EXIT_CODES
 BAD_USAGE = 2
 
 
-def _judged(role: str, options: argparse.Namespace, given: Json) -> int:
-    """Ansible has one exit code for every failure, so the role leaves its own in a file."""
+def _judged(role: str, options: argparse.Namespace, given: dict[str, object]) -> int:
+    """Ansible has one exit code for every failure, so the role leaves the verdict in a file."""
     variables = {
         f"{role}_{name}": str(value) if isinstance(value, Path) else value for name, value in given.items() if value
     }
     with tempfile.TemporaryDirectory(prefix="clusterproof-") as folder:
-        note = Path(folder, "outcome")
-        code = playbook.run(role, options, {**variables, "__clusterproof_outcome": str(note)})
-        outcome = note.read_text().strip() if note.exists() else ""
+        outcome_file = Path(folder, "outcome")
+        code = playbook.run(role, options, {**variables, "__clusterproof_outcome": str(outcome_file)})
+        outcome = outcome_file.read_text().strip() if outcome_file.exists() else ""
     return code if code == playbook.INTERRUPTED else EXIT_CODES.get(outcome, BAD_USAGE)
 
 
@@ -41,14 +40,14 @@ def cleanup(options: argparse.Namespace) -> int:
     code = playbook.run("cleanup", options, {})
     if code == 0 and "--check" not in (options.ansible or ()):
         print("No killed run has anything left on the cluster.")
-    return _ended(code)
+    return _exit_code(code)
 
 
 def configure(options: argparse.Namespace) -> int:
     code = playbook.run("configure", options, {})
     if code == playbook.INTERRUPTED and "--check" not in (options.ansible or ()):
         print("The run was interrupted, and may be half done. Run `clusterproof cleanup` to undo it.", file=sys.stderr)
-    return _ended(code)
+    return _exit_code(code)
 
 
 def export(options: argparse.Namespace) -> int:
@@ -60,8 +59,8 @@ def export(options: argparse.Namespace) -> int:
         )
         if code == 0:
             print(path.read_text(encoding="utf-8"), end="")
-    return _ended(code)
+    return _exit_code(code)
 
 
-def _ended(code: int) -> int:
+def _exit_code(code: int) -> int:
     return code if code in (0, playbook.INTERRUPTED) else 1

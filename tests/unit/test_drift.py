@@ -53,7 +53,8 @@ class Site:
         chosen = settings.from_variables({f"drift_{name}": value for name, value in variables.items()})
         snapshots = ((host, json.loads(text)) for host, text in self.texts.items())
         cluster_state = self.cluster_state | {"nodes": "\n\n".join(self.records.values())}
-        return Fleet(self.header | {"settings": vars(chosen)}, snapshots, cluster_state, **copy.deepcopy(self.given))
+        scheduler = runs.scheduler_from(cluster_state)
+        return Fleet(self.header | {"settings": vars(chosen)}, snapshots, scheduler, **copy.deepcopy(self.given))
 
     def accept(self, **variables):
         self.given["baseline"] = baseline.accepted(self.fleet(**variables), self.given.get("baseline", {}))

@@ -37,8 +37,8 @@ class Explanation(NamedTuple):
 
 def explanations(site_files: Sequence[str] = ()) -> dict[str, Explanation]:
     checks = [*CHECKS.values(), *(check for suite in check_files.load(site_files) for check in suite.checks)]
-    found = {check.id: Explanation(check.explanation, _notes(check)) for check in checks}
-    return found | {name: Explanation(text, "For Slurm and PBS.") for name, text in _OTHERS.items()}
+    of_checks = {check.id: Explanation(check.explanation, _notes(check)) for check in checks}
+    return of_checks | {name: Explanation(text, "For Slurm and PBS.") for name, text in _OTHERS.items()}
 
 
 def _notes(check: Check) -> str:

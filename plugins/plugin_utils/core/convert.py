@@ -62,18 +62,18 @@ def words(value: Any) -> list[str]:
 def mapping(value: Any, required: tuple[str, ...], **keys: Callable[[Any], Any]) -> Json:
     if not isinstance(value, Mapping):
         raise ValueError(f"must be a mapping with the keys {', '.join(keys)}")
-    found = {}
+    checked = {}
     for key, item in value.items():
         if key not in keys:
             raise ValueError(f"has an unknown key {key!r}; the keys are {', '.join(keys)}")
         try:
-            found[key] = keys[key](item)
+            checked[key] = keys[key](item)
         except (ValueError, re.error) as error:
             raise ValueError(f"has a bad {key}: {error}") from error
     for key in required:
-        if not found.get(key):
+        if not checked.get(key):
             raise ValueError(f"has an entry without {key}")
-    return found
+    return checked
 
 
 def each(convert: Callable[[Any], Json]) -> Callable[[Any], list[Json]]:
@@ -110,19 +110,17 @@ def converted(name: str, convert: Callable[[Any], Any], value: Any) -> Any:
 
 
 def variables_of(kind: Any, role: str) -> list[str]:
-    return [f"{role}_{one.name}" for one in fields(kind)]
+    return [f"{role}_{declared.name}" for declared in fields(kind)]
 
 
 def settings_from(kind: Callable[..., T], role: str, variables: Mapping[str, Any]) -> T:
     """`kind` is a dataclass whose fields were made by `setting`. Each is the variable ROLE_FIELD."""
-    given = ((one, f"{role}_{one.name}") for one in fields(kind))  # type: ignore[arg-type]
-    return kind(
-        **{
-            one.name: converted(name, one.metadata["convert"], variables[name])
-            for one, name in given
-            if name in variables
-        }
-    )
+    values = {}
+    for declared in fields(kind):  # type: ignore[arg-type]
+        variable = f"{role}_{declared.name}"
+        if variable in variables:
+            values[declared.name] = converted(variable, declared.metadata["convert"], variables[variable])
+    return kind(**values)
 
 
 def saved_settings(kind: Callable[..., T], saved: Mapping[str, Any]) -> T:

@@ -37,7 +37,7 @@ def is_ours(path: Path, kind: str = "") -> bool:
     if not re.match(_BEGINNINGS[kind or path.suffix], beginning):
         return False
     if path.name in _NEEDED_KEYS:
-        with suppress(ValueError):  # one of ours that was cut short
+        with suppress(ValueError):  # A file that begins like ours and is not JSON was cut short.
             return _NEEDED_KEYS[path.name].issubset(json.loads(path.read_bytes()))
     return True
 

@@ -7,7 +7,11 @@ from ...module_utils.contracts.typed import Json
 from .damage import damage
 
 
-class Header(TypedDict):
+class _MoreHeader(TypedDict, total=False):
+    kind: str  # "drift"; a validation lacks it
+
+
+class Header(_MoreHeader):
     """run.json"""
 
     id: str
@@ -18,8 +22,13 @@ class Header(TypedDict):
     limited: bool
 
 
-class DriftHeader(Header):
-    time: float
+class _MergedSlices(TypedDict, total=False):
+    first_slice: float  # the time of the earliest
+    unsliced: list[str]  # the inventory's hosts that none of them read
+
+
+class DriftHeader(Header, _MergedSlices):
+    time: float  # when it began, in seconds since 1970
 
 
 class Expectation(TypedDict, total=False):

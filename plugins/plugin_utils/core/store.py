@@ -16,7 +16,7 @@ from ...module_utils.base.errors import ClusterError, UsageError
 from ...module_utils.contracts.typed import Json
 from . import own_files, playbook_process, saved
 from .damage import damage
-from .saved import Header, Snapshot
+from .saved import DriftHeader, Header, Snapshot
 
 FORMAT = 1
 RESERVE = 2 << 20  # bytes that are held back for the report, in case the disk fills up
@@ -33,7 +33,7 @@ class Store:
         self._reserve = self.folder / ".reserve"
 
     @classmethod
-    def begin(cls, folder: Path, header: Json) -> "Store":
+    def begin(cls, folder: Path, header: Mapping[str, object]) -> "Store":
         """`header` has the run's settings, the `hosts` of the play and those of the `inventory`."""
         store = cls.made(folder.expanduser().absolute())
         try:
@@ -59,10 +59,10 @@ class Store:
         return store
 
     def _keep_earlier_run(self) -> None:
-        found = own_files.in_folder(self.folder)
-        for path in (*found, self.folder / own_files.MEMORY):
+        paths = own_files.in_folder(self.folder)
+        for path in (*paths, self.folder / own_files.MEMORY):
             own_files.refuse_others(path)
-        if not found:
+        if not paths:
             return
         header: Json = {}
         with suppress(UsageError):
@@ -71,7 +71,7 @@ class Store:
         unfinished = process and not self.path("report").exists() and process != playbook_process.current()
         if process and unfinished and playbook_process.is_running(process):
             raise UsageError(f"A run that is still going uses {self.folder}. Wait for it, or name another folder.")
-        written = time.strftime("%Y%m%d-%H%M%S", time.localtime(found[-1].stat().st_mtime))
+        written = time.strftime("%Y%m%d-%H%M%S", time.localtime(paths[-1].stat().st_mtime))
         name = re.sub(r"[^\w-]", "", f"{EARLIER}{written}-{header.get('id') or secrets.token_hex(4)}")
         own_files.move(self.folder, self.folder / name)
 
@@ -127,9 +127,15 @@ class Store:
         header = self.read("run")
         if not header:
             raise UsageError(f"{self.folder} does not hold a run.")
-        if problem := damage(header, saved.DriftHeader if header.get("kind") == "drift" else saved.Header):
+        if problem := damage(header, DriftHeader if header.get("kind") == "drift" else Header):
             raise UsageError(f"{self.path('run')} is damaged: {problem}.")
         return cast(Header, header)
+
+    def drift_header(self) -> DriftHeader:
+        header = self.header()
+        if header.get("kind") != "drift":
+            raise UsageError(f"{self.folder} does not hold a drift run.")
+        return cast(DriftHeader, header)
 
     def snapshot(self, host: str) -> Snapshot:
         try:

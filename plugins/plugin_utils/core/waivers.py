@@ -60,12 +60,13 @@ def waived(findings: Iterable[Finding], waivers: list[Waiver], today: str) -> It
 
 def _waive(finding: Finding, waivers: list[Waiver], today: str) -> Finding:
     node = finding.nodes[0] if finding.nodes else ""
-    waiver = max((one for one in waivers if one.covers(node)), key=lambda one: one.expires, default=None)
-    if waiver and waiver.expires >= today:
-        return replace(finding, status="waived", fix=f"Waived until {waiver.expires}: {waiver.reason}")
-    if waiver:
-        return replace(finding, evidence=[*finding.evidence, f"its waiver expired on {waiver.expires}"])
-    if any(one.names(node) and (one.nodes or not node) for one in waivers):
+    covering = [waiver for waiver in waivers if waiver.covers(node)]
+    latest = max(covering, key=lambda waiver: waiver.expires, default=None)
+    if latest and latest.expires >= today:
+        return replace(finding, status="waived", fix=f"Waived until {latest.expires}: {latest.reason}")
+    if latest:
+        return replace(finding, evidence=[*finding.evidence, f"its waiver expired on {latest.expires}"])
+    if any(waiver.names(node) and (waiver.nodes or not node) for waiver in waivers):
         hint = "a waiver for this is set for some hosts only, and so counts only for them; set it for all hosts"
         return replace(finding, evidence=[*finding.evidence, hint])
     return finding

@@ -1,50 +1,66 @@
 """Which differences merely follow from another, so that one change gets one headline."""
 
 import re
+from collections.abc import Iterator
+from itertools import takewhile
 
 from ...module_utils.base.hostlist import HostlistError, expand
 from .difference import UNSET, Difference
 
+_WHOLE_FILE = ("file", "unreadable", "ClusterName")  # each explains the later ones, and all else in its file
+_GPU_CAUSES = {"vbios": "gpu:model", "mig_instances": "gpu:mig_mode", "mig_profiles": "gpu:mig_instances"}
 
-def causes(one: Difference) -> list[str]:
+
+def causes(difference: Difference) -> list[str]:
     """The keys whose difference on the same host might explain this one. No key leads back to itself."""
-    section, name = one.section, one.name
-    absent, whole = UNSET in (one.value, one.expected), ["file", "unreadable", "ClusterName"]
-    found = [f"{section}:{part}" for part in whole[: whole.index(name) if name in whole else None]]
-    found *= section.endswith(".conf")
+    return [key for key in _possible_causes(difference) if key != difference.key]
+
+
+def _possible_causes(difference: Difference) -> Iterator[str]:
+    section = difference.section
+    name = difference.name
+    came_or_went = UNSET in (difference.value, difference.expected)
+    if section.endswith(".conf"):
+        yield from (f"{section}:{cause}" for cause in takewhile(lambda cause: cause != name, _WHOLE_FILE))
     if section == "slurm.conf":
-        found += ["slurm.conf:NodeName"] * bool(re.fullmatch(r"Node\..*|Partition\..*\.Nodes", name))
-        found += ["slurm.conf:PartitionName"] * (name.startswith("Partition.") and absent)
+        if re.fullmatch(r"Node\..*|Partition\..*\.Nodes", name):
+            yield "slurm.conf:NodeName"
+        if name.startswith("Partition.") and came_or_went:
+            yield "slurm.conf:PartitionName"
     elif section == "gres.conf" and "." in name:
-        own, _, part = name.partition(".")
-        found += ["gpu:count"] if name == "gpu.File" else ["gres.conf:gpu.File"]
-        found += [f"gres.conf:{own}.File"] * (part != "File") + [f"gres.conf:{own}.Count"] * (
-            part not in ("File", "Count") and absent
-        )
+        gres, _, attribute = name.partition(".")
+        yield "gpu:count" if name == "gpu.File" else "gres.conf:gpu.File"
+        yield f"gres.conf:{gres}.File"
+        if attribute != "File" and came_or_went:
+            yield f"gres.conf:{gres}.Count"
     elif section == "card":
-        found += ["gpu:count"] * (absent or name == "order") + ["gpu:model"] * (name != "order")
-    elif section == "gpu":
-        found += {"vbios": ["gpu:model"], "mig_instances": ["gpu:mig_mode"], "mig_profiles": ["gpu:mig_instances"]}.get(
-            name, []
-        )
-    elif section in ("accounting", "pbs", "hook") and absent:
-        found += [f"{section}:{name.partition(' in account ')[0]}", f"{section}:{name.partition(': ')[0]}"]
-    return [key for key in found if key != one.key]
+        if came_or_went or name == "order":
+            yield "gpu:count"
+        if name != "order":
+            yield "gpu:model"
+    elif section == "gpu" and name in _GPU_CAUSES:
+        yield _GPU_CAUSES[name]
+    elif section in ("accounting", "pbs", "hook") and came_or_went:
+        # An association goes with its user, and an attribute with its object.
+        yield f"{section}:{name.partition(' in account ')[0]}"
+        yield f"{section}:{name.partition(': ')[0]}"
 
 
-def explains(cause: Difference, one: Difference) -> bool:
+def explains(cause: Difference, effect: Difference) -> bool:
     """A list of nodes or devices that has changed explains only what concerns those that came or went."""
     if not re.fullmatch(r"slurm.conf:NodeName|gres.conf:.*\.File", cause.key):
         return True
-    if cause.sides or one.sides:
+    if cause.sides or effect.sides:
         return False
-    have, want = (_members(text) for text in (cause.value, cause.expected))
-    if one.name.endswith((".Nodes", ".File")):
-        return _members(one.value) ^ _members(one.expected) <= have ^ want
-    if one.name.endswith(".Count"):
+    have = _members(cause.value)
+    want = _members(cause.expected)
+    if effect.name.endswith((".Nodes", ".File")):
+        return _members(effect.value) ^ _members(effect.expected) <= have ^ want
+    if effect.name.endswith(".Count"):
         return have != want
-    ours, theirs = _by_member(one.value, have), _by_member(one.expected, want)
-    return all(ours.get(member) == theirs.get(member) for member in have & want)
+    values = _by_member(effect.value, have)
+    expected = _by_member(effect.expected, want)
+    return all(values.get(member) == expected.get(member) for member in have & want)
 
 
 def _members(text: str) -> set[str]:
@@ -55,7 +71,11 @@ def _members(text: str) -> set[str]:
 
 
 def _by_member(text: str, everyone: set[str]) -> dict[str, str]:
-    lines = (line.rpartition(" for ") for line in text.split("\n") if text != UNSET)
-    return {
-        member: value or listed for value, _, listed in lines for member in (_members(listed) if value else everyone)
-    }
+    """The value of each node or device. A fact has a line `VALUE for MEMBERS` for each value, or one value for all."""
+    if text == UNSET:
+        return {}
+    values: dict[str, str] = {}
+    for line in text.split("\n"):
+        value, _, members = line.rpartition(" for ")
+        values |= dict.fromkeys(_members(members), value) if value else dict.fromkeys(everyone, members)
+    return values

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ...module_utils.base.hostlist import fold
-from ...module_utils.contracts.typed import Json
 from ..core.finding import NODES, Finding, failed, passed
+from ..core.report import DriftDetails
 from ..core.waivers import waived
 from ..validate.check import guarded
 from ..validate.judge import folded, with_proof
@@ -26,6 +26,7 @@ COMPARISONS: dict[str, Callable[[Fleet], Outcomes]] = {
     "drift.baseline": baseline,
     "drift.live": live.live,
 }
+_SHOWN_SIDES = 4
 _SOUND = {
     "drift.read": "the host was read",
     "drift.declared": "it is as the inventory declares",
@@ -36,13 +37,13 @@ _SOUND = {
 
 
 @dataclass
-class _Report:
-    """A difference that gets a headline, with what else points to it."""
+class _Headline:
+    """A difference that gets a finding, with what else points to it."""
 
     check: str
     difference: Difference
     also: dict[str, list[str]] = field(default_factory=dict)  # lines of evidence, and the hosts of each
-    checks: set[str] = field(default_factory=set)
+    checks: set[str] = field(default_factory=set)  # the later comparisons that saw it too
 
     def add(self, line: str, host: str) -> None:
         self.also.setdefault(line, []).append(host)
@@ -52,123 +53,155 @@ class Comparison:
     def __init__(self, fleet: Fleet) -> None:
         self.fleet = fleet
         self.compared: dict[tuple[str, str], set[str]] = {}  # the hosts, by check and section
-        self.owner: dict[tuple[str, str], _Report] = {}  # by key and host
-        self._reports: dict[tuple[str, ...], _Report] = {}
-        self._faulted: dict[str, set[str]] = {}
-        self._explained: dict[tuple[int, int], bool] = {}
-        others, differences = [], []
+        self.headline_of: dict[tuple[str, str], _Headline] = {}  # by key and host
+        self._headlines: dict[tuple[str, ...], _Headline] = {}
+        self._faulted: dict[str, set[str]] = {}  # the hosts, by check
+        self._explained: dict[tuple[int, int], bool] = {}  # by the ids of a cause and an effect
+        differences, others = self._compare()
+        # The keys and hosts that differ from something firmer than a majority.
+        self._moved = {
+            (difference.key, host)
+            for check, difference in differences
+            if check != "drift.peers"
+            for host in difference.hosts
+        }
+        for check, difference in differences:
+            if not difference.sides:
+                self._claim(check, difference)
+        for _, difference in differences:
+            if difference.sides:
+                self._decide_split(difference)
+        alarms = waived([*self._findings(), *others], fleet.waivers, fleet.header["started"][:10])
+        self.findings = with_proof(folded([*alarms, *self._passes(others)]))
+
+    def _compare(self) -> tuple[list[tuple[str, Difference]], list[Finding]]:
+        """Each difference with the check that saw it, and the findings that are not about a difference."""
+        differences = []
+        others = []
         for check, compare in (("drift.live", live.caches), *COMPARISONS.items()):
-            for one in guarded(partial(compare, fleet)):
-                if isinstance(one, Compared):
-                    self.compared.setdefault((check, one.section), set()).update(one.hosts)
-                elif isinstance(one, Finding):
-                    others.append(one.of(check))
+            for outcome in guarded(partial(compare, self.fleet)):
+                if isinstance(outcome, Compared):
+                    self.compared.setdefault((check, outcome.section), set()).update(outcome.hosts)
+                elif isinstance(outcome, Finding):
+                    others.append(outcome.of(check))
                 else:
-                    differences.append((check, one))
-        self._moved = {(one.key, host) for check, one in differences if check != "drift.peers" for host in one.hosts}
-        for check, one in sorted(differences, key=lambda pair: bool(pair[1].sides)):
-            if one.sides:
-                self._settle(one)
-            else:
-                self._claim(check, one)
-        found = waived([*self._headlines(), *others], fleet.waivers, fleet.header["started"][:10])
-        self.findings = with_proof(folded([*found, *self._passes(others)]))
+                    differences.append((check, outcome))
+        return differences, others
 
-    def _claim(self, check: str, one: Difference) -> None:
+    def _fault(self, check: str, key: str, hosts: list[str]) -> None:
+        if not self.fleet.ignores(key):
+            self._faulted.setdefault(check, set()).update(hosts)
+
+    def _claim(self, check: str, difference: Difference) -> None:
+        """On each host, the difference gets a headline unless an earlier comparison has one for the same key."""
+        key = difference.key
+        hosts = difference.hosts
         # Where all the others are known to have moved, the few that differ from them are not to blame.
-        if one.against and all((one.key, host) in self._moved for host in one.against):
-            one = replace(one, hosts=[host for host in one.hosts if (one.key, host) in self._moved])
-        self._faulted.setdefault(check, set()).update(one.hosts * (not self.fleet.ignores(one.key)))
-        also = f"also, {one.source} {contrast(one.value, one.expected)[1]}"
-        for host in one.hosts:
-            if report := self.owner.get((one.key, host)):
-                report.add(also, host)
-                report.checks.add(check)
+        if difference.against and all((key, host) in self._moved for host in difference.against):
+            hosts = [host for host in hosts if (key, host) in self._moved]
+        self._fault(check, key, hosts)
+        also = f"also, {difference.source} {contrast(difference.value, difference.expected)[1]}"
+        identity = (check, key, difference.value, difference.expected, difference.where, difference.source)
+        for host in hosts:
+            if earlier := self.headline_of.get((key, host)):
+                earlier.add(also, host)
+                earlier.checks.add(check)
                 continue
-            key = (check, one.key, one.value, one.expected, one.where, one.source)
-            if key not in self._reports:
-                self._reports[key] = _Report(check, replace(one, hosts=[]))
-            self._reports[key].difference.hosts.append(host)
-            self.owner[one.key, host] = self._reports[key]
+            if identity not in self._headlines:
+                self._headlines[identity] = _Headline(check, replace(difference, hosts=[]))
+            self._headlines[identity].difference.hosts.append(host)
+            self.headline_of[key, host] = self._headlines[identity]
 
-    def _settle(self, split: Difference) -> None:
+    def _decide_split(self, split: Difference) -> None:
         """Another comparison, or a waiver, may tell which side is the odd one."""
         excused = self.fleet.waived_for(split.key)
-        open_sides = [
+        unexplained = [
             value
             for value, hosts in split.sides.items()
-            if any((split.key, host) not in self.owner and host not in excused for host in hosts)
+            if any((split.key, host) not in self.headline_of and host not in excused for host in hosts)
         ]
-        if len(open_sides) > 1:
-            report = self._reports[("split", split.key, repr(split.sides))] = _Report("drift.peers", split)
-            for host in (host for hosts in split.sides.values() for host in hosts):
-                self.owner.setdefault((split.key, host), report)
-                self._faulted.setdefault("drift.peers", set()).update([host] * (not self.fleet.ignores(split.key)))
-        elif open_sides:
-            sound = split.sides[open_sides[0]]
-            source = f"{fold(sound)} {'has' if len(sound) == 1 else 'have'}"
-            for value, hosts in (side for side in split.sides.items() if side[1] is not sound):
-                odd = replace(split, hosts=hosts, value=value, expected=open_sides[0], source=source, sides={})
-                self._claim("drift.peers", odd)
+        if len(unexplained) > 1:
+            headline = self._headlines["split", split.key, repr(split.sides)] = _Headline("drift.peers", split)
+            self._fault("drift.peers", split.key, _hosts(split))
+            for host in _hosts(split):
+                self.headline_of.setdefault((split.key, host), headline)
+        elif unexplained:
+            (expected,) = unexplained
+            source = _who_has(split.sides[expected])
+            for value, hosts in split.sides.items():
+                if value != expected:
+                    odd = replace(split, hosts=hosts, value=value, expected=expected, source=source, sides={})
+                    self._claim("drift.peers", odd)
 
-    def _explains(self, cause: Difference, one: Difference) -> bool:
-        if (pair := (id(cause), id(one))) not in self._explained:
-            self._explained[pair] = explains(cause, one)
+    def _explains(self, cause: Difference, effect: Difference) -> bool:
+        if (pair := (id(cause), id(effect))) not in self._explained:
+            self._explained[pair] = explains(cause, effect)
         return self._explained[pair]
 
-    def _cause(self, one: Difference, host: str) -> _Report | None:
-        reports = (self.owner[key, host] for key in causes(one) if (key, host) in self.owner)
-        found = next((report for report in reports if self._explains(report.difference, one)), None)
-        return found and (self._cause(found.difference, host) or found)
+    def _root_cause(self, effect: Difference, host: str) -> _Headline | None:
+        for key in causes(effect):
+            cause = self.headline_of.get((key, host))
+            if cause and self._explains(cause.difference, effect):
+                return self._root_cause(cause.difference, host) or cause
+        return None
 
-    def _headlines(self) -> Iterator[Finding]:
-        own: list[tuple[_Report, list[str]]] = []
-        for report in self._reports.values():
-            one, left = report.difference, []
-            line = f"and so {_summary(one)}"
-            for host in one.hosts or [host for hosts in one.sides.values() for host in hosts]:
-                if cause := self._cause(one, host):
+    def _findings(self) -> list[Finding]:
+        remaining: list[tuple[_Headline, list[str]]] = []
+        for headline in self._headlines.values():
+            line = f"and so {_summary(headline.difference)}"
+            unexplained = []
+            for host in _hosts(headline.difference):
+                if cause := self._root_cause(headline.difference, host):
                     cause.add(line, host)
                 else:
-                    left.append(host)
-            own.append((report, left))
-        # What is ignored has been kept until here, so that what follows from it goes with it.
-        return (
-            _finding(report, hosts) for report, hosts in own if hosts and not self.fleet.ignores(report.difference.key)
-        )
+                    unexplained.append(host)
+            remaining.append((headline, unexplained))
+        # An ignored difference is dropped only here, so that what follows from it goes with it.
+        return [
+            _finding(headline, hosts)
+            for headline, hosts in remaining
+            if hosts and not self.fleet.ignores(headline.difference.key)
+        ]
 
     def _passes(self, others: list[Finding]) -> Iterator[Finding]:
         unsure = {node for finding in others if finding.status == "error" for node in finding.nodes}
         for check, summary in _SOUND.items():
-            hosts = {host for (own, _), some in self.compared.items() if own == check for host in some}
-            if sound := hosts - self._faulted.get(check, set()) - unsure:
+            compared = {host for (by, _), hosts in self.compared.items() if by == check for host in hosts}
+            if sound := compared - self._faulted.get(check, set()) - unsure:
                 yield passed(summary, sound - {CLUSTER}).of(check)
 
 
-def _summary(one: Difference) -> str:
-    if not one.sides:
-        return one.headline
-    values = list(one.sides)
+def _hosts(difference: Difference) -> list[str]:
+    return difference.hosts or [host for hosts in difference.sides.values() for host in hosts]
+
+
+def _who_has(hosts: list[str]) -> str:
+    return f"{fold(hosts)} {'has' if len(hosts) == 1 else 'have'}"
+
+
+def _summary(difference: Difference) -> str:
+    if not difference.sides:
+        return difference.headline
+    values = list(difference.sides)
     shown = [
-        f"{fold(one.sides[value])} {'has' if len(one.sides[value]) == 1 else 'have'} "
-        + contrast(value, values[position - 1])[0]
-        for position, value in enumerate(values[:4])
+        f"{_who_has(difference.sides[value])} {contrast(value, values[position - 1])[0]}"
+        for position, value in enumerate(values[:_SHOWN_SIDES])
     ]
-    more = f", and there are {len(values) - 4:,} more values" if values[4:] else ""
-    return f"{one.key} is split, with no majority: {'; '.join(shown)}{more}"
+    more = f", and there are {len(values) - _SHOWN_SIDES:,} more values" if len(values) > _SHOWN_SIDES else ""
+    return f"{difference.key} is split, with no majority: {'; '.join(shown)}{more}"
 
 
-def _finding(report: _Report, hosts: list[str]) -> Finding:
-    one = report.difference
-    nodes = [] if one.sides else [host for host in hosts if host != CLUSTER]
-    evidence = [one.where] * bool(one.where)
-    evidence += [
-        line if one.sides or set(some) >= set(hosts) else f"{fold(some)}: {line}" for line, some in report.also.items()
-    ]
-    data: Json = {"key": one.key, "comparisons": sorted({report.check, *report.checks})}
-    if one.sides:
-        data["sides"] = [{"value": value, "nodes": some} for value, some in one.sides.items()]
+def _finding(headline: _Headline, hosts: list[str]) -> Finding:
+    difference = headline.difference
+    evidence = [difference.where] if difference.where else []
+    for line, holds_on in headline.also.items():
+        evidence.append(line if difference.sides or set(holds_on) >= set(hosts) else f"{fold(holds_on)}: {line}")
+    details: DriftDetails = {"key": difference.key, "comparisons": sorted({headline.check, *headline.checks})}
+    if difference.sides:
+        nodes = []
+        details["sides"] = [{"value": value, "nodes": side} for value, side in difference.sides.items()]
     else:
-        data |= {"value": one.value, "expected": one.expected, "source": one.source}
-    fix = one.fix if nodes else one.fix.replace(f" on {NODES}", "")
-    return replace(failed(_summary(one), nodes, evidence=evidence, fix=fix), check=report.check, data=data)
+        nodes = [host for host in hosts if host != CLUSTER]
+        details |= {"value": difference.value, "expected": difference.expected, "source": difference.source}
+    fix = difference.fix if nodes else difference.fix.replace(f" on {NODES}", "")
+    return replace(failed(_summary(difference), nodes, evidence=evidence, fix=fix), check=headline.check, data=details)

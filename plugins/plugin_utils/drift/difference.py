@@ -7,11 +7,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..core.finding import Finding
+from ..schedulers.comparisons import differing_names
 from ..slurm_files.normalized import NormalizedSettings
 from .facts import PARTIAL
 
 CLUSTER = ""  # stands for a host where a fact belongs to the scheduler as a whole
 UNSET = "unset"
+PRESENT = "present"  # the value of the fact that an account, a queue or the like exists
+# The source and the fix of a difference from the inventory.
+DECLARED = "the inventory declares"
+CONFIGURE = "Run `clusterproof configure`, or change the inventory."
 _LONG = 100
 # What to do where there is no file to change.
 REPAIRS = {
@@ -47,11 +52,11 @@ class Difference:
 
     @property
     def headline(self) -> str:
-        own, other = contrast(self.value, self.expected)
+        actual, other = contrast(self.value, self.expected)
         if not self.section.endswith(".conf"):
-            return f"{self.key}={own}; {self.source} {other}"
+            return f"{self.key}={actual}; {self.source} {other}"
         place = f"at {os.path.basename(self.where)}" if self.where else f"in {self.section}"
-        return f"{self.name}={own} {place}; {self.source} {other}"
+        return f"{self.name}={actual} {place}; {self.source} {other}"
 
 
 class Compared(NamedTuple):
@@ -62,6 +67,8 @@ class Compared(NamedTuple):
 
 
 Outcomes = Iterator[Difference | Compared | Finding]
+# Hosts that share their facts are compared once. The key is a section, what they have, and what they should have.
+HostsByPair = dict[tuple[str, NormalizedSettings, NormalizedSettings], list[str]]
 
 
 def _parts(text: str, separator: str) -> list[str]:
@@ -76,11 +83,12 @@ def contrast(value: str, other: str) -> tuple[str, str]:
 
     def only_in(text: str, rest: str) -> str:
         known = set(_parts(rest, separator))
-        own = [part for part in _parts(text, separator) if part not in known]
-        shown = (" and " if separator == "\n" else ",").join(own)
+        extra = [part for part in _parts(text, separator) if part not in known]
+        shown = (" and " if separator == "\n" else ",").join(extra)
         return shown if len(shown) <= 2 * _LONG else f"{shown[: 2 * _LONG]}..."
 
-    ours, theirs = only_in(value, other), only_in(other, value)
+    ours = only_in(value, other)
+    theirs = only_in(other, value)
     if not ours and not theirs:
         return "the same items", "them in another order"
     nothing = "no such line" if separator == "\n" else "no such item"
@@ -97,14 +105,18 @@ def place(facts: NormalizedSettings, name: str, other: str) -> str:
 def between(
     section: str, have: NormalizedSettings, want: NormalizedSettings, hosts: list[str], source: str, fix: str
 ) -> list[Difference]:
-    if have.values == want.values:
-        return []
-    names = [name for name in {**have.values, **want.values} if have.values.get(name) != want.values.get(name)]
-    return [
-        Difference(
-            section, name, hosts, have.values.get(name, UNSET), expected, source, fix, place(have, name, expected)
-        )
-        for name in names
-        if section not in PARTIAL or (name in have.values and name in want.values)
-        for expected in [want.values.get(name, UNSET)]
-    ]
+    differences = []
+    for name in differing_names(have, want):
+        if section not in PARTIAL or (name in have.values and name in want.values):
+            value = have.values.get(name, UNSET)
+            expected = want.values.get(name, UNSET)
+            differences.append(
+                Difference(section, name, hosts, value, expected, source, fix, place(have, name, expected))
+            )
+    return differences
+
+
+def declared_between(section: str, have: NormalizedSettings, want: NormalizedSettings, hosts: list[str]) -> Outcomes:
+    """The comparison of a section with what the inventory declares."""
+    yield Compared(section, hosts)
+    yield from between(section, have, want, hosts, DECLARED, CONFIGURE)

@@ -1,77 +1,144 @@
 """All that one drift run knows. Each snapshot is reduced to its facts as it is read, and equal facts are shared."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import ClassVar, NamedTuple
 
-from ...module_utils.base.errors import unexpected
+from ...module_utils.base.errors import ClusterError, unexpected
+from ...module_utils.contracts.snapshot import Watched
 from ...module_utils.contracts.typed import Json
 from ...module_utils.node import hardware
 from ...module_utils.slurm_files import gres
-from ..core import saved
 from ..core.convert import saved_settings
 from ..core.finding import Finding, untested
+from ..core.saved import DriftHeader, Snapshot, WaiverEntry, damaged_snapshot, snapshot_damage
 from ..core.waivers import matches, waivers_of_hosts
-from ..schedulers.choice import cluster_from
+from ..schedulers.cluster import Cluster
 from ..schedulers.node import Node, node_among, runs
-from ..schedulers.pbs.cluster import PbsCluster
-from ..schedulers.slurm.cluster import SlurmCluster
 from ..schedulers.slurm.node import SlurmNode
 from ..slurm_files.normalized import NormalizedSettings
 from ..slurm_files.parsed import ParsedFile, combined, parsed_files
-from . import facts, scheduler
-from .difference import CLUSTER
+from . import facts
+from .difference import CLUSTER, Outcomes
+from .facts import Sections
+from .saved import Baseline, Declared, Memory
 from .settings import Settings
-
-GIVEN = ("baseline", "declared", "earlier")  # what a run is compared with
 
 
 @dataclass(eq=False)
 class Host:
     name: str  # the scheduler's for a node, and otherwise the inventory's
     node: Node | None = None
-    sections: dict[str, NormalizedSettings] = field(default_factory=dict)
-    held: tuple[ParsedFile, ...] = ()  # only where a later comparison needs the files themselves
-    changed: dict[str, float] = field(default_factory=dict)  # of each of Slurm's files, with its Includes
-    started: dict[str, float] = field(default_factory=dict)  # of each daemon that runs
-    whole: bool = True  # nothing of it went unseen
-    controller: bool = False
+    sections: Sections = field(default_factory=dict)
+    parsed: tuple[ParsedFile, ...] = ()  # Slurm's files, only where a later comparison needs more than their facts
+    changed: dict[str, float] = field(default_factory=dict)  # the latest ctime of each of them and its Includes
+    started: dict[str, float] = field(default_factory=dict)  # when each of Slurm's running daemons did
+    fully_read: bool = True
+    controller: bool = False  # it runs slurmctld or PBS's server
     configless: bool = False
     chosen_class: str = ""
     model: str = ""  # of most of its GPUs
-    hooks: dict[str, str] | None = None  # a mom's
-    snapshot: Json = field(default_factory=dict)  # only where the inventory declares something for it
+    simulated: bool = False  # its GPUs
+    hooks: dict[str, str] | None = None  # the digest of each of a mom's hook files
+    snapshot: Snapshot | None = None  # only where the inventory declares something for it
+
+
+class Loaded(NamedTuple):
+    """What a running daemon is known to have read of its host's files."""
+
+    started: int
+    sections: Sections
+
+
+class Scheduler(ABC):
+    """All that `drift` does differently for Slurm and PBS.
+
+    A method that is not abstract gives the answer of a scheduler that has no such thing.
+    """
+
+    how_to_add_node: ClassVar[str]  # to a run whose inventory lacks it
+    cluster: Cluster
+
+    @abstractmethod
+    def facts(self) -> Sections:
+        """What its database says of the cluster as a whole."""
+
+    def node_facts(self, node: str) -> Sections:
+        """What its database says of one node."""
+        return {}
+
+    @property
+    def accounting_error(self) -> str:
+        return ""
+
+    @abstractmethod
+    def cpu_class(self, host: Host) -> object:
+        """A value that is equal for nodes which were built with the same CPUs."""
+
+    def daemon_version(self, host: Host) -> str:
+        """Of the node's running daemon, if the scheduler shows it."""
+        return ""
+
+    def compare_accounting(self, fleet: "Fleet", declared: Json) -> Outcomes:
+        raise ClusterError("configure_accounting is set, and the cluster has no accounting database")
+
+    def compare_objects(self, fleet: "Fleet", declared: Json) -> Outcomes:
+        raise ClusterError("configure_pbs is set, and the cluster does not run PBS")
+
+    @abstractmethod
+    def compare_daemons(self, fleet: "Fleet") -> Outcomes:
+        """The files on disk against what the daemons run."""
+
+    def compare_caches(self, fleet: "Fleet") -> Outcomes:
+        """The copies of its files that the controller serves to nodes, against its own."""
+        return iter(())
+
+    def loaded(self, fleet: "Fleet") -> dict[str, Loaded]:
+        """By host. The next run needs it to know what a daemon runs whose files have changed since."""
+        return {}
 
 
 class Fleet:
-    def __init__(self, header: Json, snapshots: Iterable[tuple[str, Json]], cluster_state: Json, **given: Json) -> None:
+    def __init__(
+        self,
+        header: DriftHeader,
+        snapshots: Iterable[tuple[str, Snapshot]],
+        scheduler: Scheduler,
+        *,
+        baseline: Baseline | None = None,
+        declared: Declared | None = None,
+        earlier: Memory | None = None,
+        fanned_out: bool = False,
+    ) -> None:
         self.header = header
-        self.baseline, self.declared, self.earlier = (given.get(name, {}) for name in GIVEN)
-        self.asked_for: dict[str, bool] = {}  # a site's files and commands, and whether any host has each
         self.settings = saved_settings(Settings, header["settings"])
-        self.cluster: SlurmCluster = cluster_from(cluster_state)
+        self.scheduler = scheduler
+        self.cluster = scheduler.cluster
+        self.baseline: Baseline = baseline or {}
+        self.declared: Declared = declared or {}
+        self.earlier: Memory = earlier or {}
+        self.fanned_out = fanned_out  # whether the nodes were read through Slurm
         self.hosts: dict[str, Host] = {}
         self.gaps: list[Finding] = []  # what was not seen
-        self.simulated: list[str] = []
+        self.asked_for: dict[str, bool] = {}  # a site's files and commands, and whether any host has each
+        self.resolver = facts.GresResolver()
         self._shared: dict[object, NormalizedSettings] = {}
-        self._waivers_of: dict[str, list[Json]] = {}
+        self._waivers_of: dict[str, list[WaiverEntry]] = {}
         for name, snapshot in snapshots:
             try:
                 self._add(name, snapshot)
             except Exception as error:
-                self._add(name, saved.damaged_snapshot(saved.snapshot_damage(snapshot) or unexpected(error)))
+                self._add(name, damaged_snapshot(snapshot_damage(snapshot) or unexpected(error)))
         self.waivers = waivers_of_hosts(self._waivers_of)
-        self.scheduler = Host(CLUSTER)
-        if isinstance(self.cluster, PbsCluster):
-            self.scheduler.sections = scheduler.of_pbs(self.cluster)
-        elif self.cluster.accounting.state:
-            self.scheduler.sections = {"accounting": scheduler.of_accounting(self.cluster.accounting.state)}
+        self.cluster_facts = scheduler.facts()
 
     @cached_property
     def everyone(self) -> dict[str, Host]:
-        """With the scheduler's own facts."""
-        return {CLUSTER: self.scheduler, **self.hosts}
+        """The hosts, and CLUSTER as one more that has the scheduler's own facts."""
+        return {CLUSTER: Host(CLUSTER, sections=self.cluster_facts), **self.hosts}
 
     @cached_property
     def controller(self) -> Host | None:
@@ -82,7 +149,7 @@ class Fleet:
         return set(self.header["inventory"])
 
     def gone(self, name: str) -> bool:
-        """Only the scheduler can say so. A slice of the inventory does not show what the other slices have."""
+        """Whether a host has left the cluster. Only a run that covers all of the scheduler's nodes can tell."""
         known = name in self.everyone or name in self.cluster.nodes or name in self._in_inventory
         return bool(self.cluster.name) and not known and self.cluster.nodes.keys() <= self.hosts.keys()
 
@@ -94,14 +161,18 @@ class Fleet:
         fitting = [waiver for waiver in self.waivers if waiver.is_for(key)]
         return {host for waiver in fitting if not waiver.covers("") for host in self.hosts if waiver.covers(host)}
 
-    def _add(self, known_as: str, snapshot: Json) -> None:
-        held = parsed_files(snapshot)
-        name = self.cluster.node_on(known_as, snapshot)
-        node = self.cluster.nodes.get(name)
+    def _node_on(self, known_as: str, snapshot: Snapshot, parsed: tuple[ParsedFile, ...]) -> Node | None:
+        if self.cluster.name or not parsed:
+            return self.cluster.nodes.get(self.cluster.node_on(known_as, snapshot))
         # With the controller down, a host's own slurm.conf still says which node it is.
-        if held and not self.cluster.name and (name := node_among(held[0].aliases, known_as, snapshot)):
-            node = SlurmNode.declared_in(combined(*held), name)
-        name = name or known_as
+        slurm_file, _, _ = parsed
+        name = node_among(slurm_file.aliases, known_as, snapshot)
+        return SlurmNode.declared_in(combined(*parsed), name) if name else None
+
+    def _add(self, known_as: str, snapshot: Snapshot) -> None:
+        parsed = parsed_files(snapshot)
+        node = self._node_on(known_as, snapshot, parsed)
+        name = node.name if node else known_as
         if name in self.hosts and self.hosts[name].sections:
             return
         if name in self.hosts:
@@ -113,64 +184,74 @@ class Fleet:
         if "error" in snapshot:
             evidence = [f"{known_as}: {snapshot['detail']}"] if snapshot.get("detail") else []
             self.gaps.append(untested(snapshot["error"], [name], evidence=evidence, fix=snapshot.get("fix", "")))
-        else:
-            try:
-                self._reduce(host, snapshot, held)
-            except Exception:
-                host.sections.clear()  # so that the error takes the place of what was read so far
-                raise
+            return
+        try:
+            self._add_facts(host, snapshot, parsed)
+            self._note_asked_for(snapshot["watched"])
+            _describe(host, snapshot, parsed)
+        except Exception:
+            host.sections.clear()  # The error is to take the place of what was read so far.
+            raise
 
-    def _reduce(self, host: Host, snapshot: Json, held: tuple[ParsedFile, ...]) -> None:
-        gpus, slurm, pbs = hardware.gpus(snapshot["hardware"]), snapshot["slurm"], snapshot["pbs"]
-        found = [*facts.of_slurm(snapshot, held, host.name if host.node else "")]
-        found += [*facts.of_system(snapshot), *facts.of_watched(snapshot)]
+    def _add_facts(self, host: Host, snapshot: Snapshot, parsed: tuple[ParsedFile, ...]) -> None:
+        gpus = hardware.gpus(snapshot["hardware"])
+        results = [
+            *facts.of_slurm(snapshot, parsed, host.name if host.node else "", self.resolver),
+            *facts.of_system(snapshot),
+            *facts.of_watched(snapshot),
+        ]
         if host.node or gpus:
-            numbered = bool(held) and not combined(*held).autodetect(host.name)
-            found += facts.of_gpus(snapshot, gpus, numbered)
-        if host.node and isinstance(self.cluster, PbsCluster):
-            found += scheduler.of_vnodes(self.cluster, host.name).items()
-        for one in found:
-            if isinstance(one, Finding):
-                self.gaps.append(replace(one, nodes=(host.name,)))
-                host.whole = False
+            numbered = bool(parsed) and not combined(*parsed).autodetect(host.name)
+            results += facts.of_gpus(snapshot, gpus, numbered)
+        if host.node:
+            results += self.scheduler.node_facts(host.name).items()
+        for result in results:
+            if isinstance(result, Finding):
+                self.gaps.append(replace(result, nodes=(host.name,)))
+                host.fully_read = False
             else:
-                host.sections[one[0]] = self._share(*one)
-        for kind, entries in (
-            ("file", snapshot["watched"]["site_files"]),
-            ("command", snapshot["watched"]["commands"]),
-        ):
-            for entry in entries:
-                key, has = (
-                    f"{kind} {next(iter(entry['found']))}",
-                    next(iter(entry["found"].values())) != {"value": "missing"},
-                )
-                self.asked_for[key] = has or self.asked_for.get(key, False)
-        host.controller = runs(snapshot, "slurmctld") or pbs.get("settings", {}).get("PBS_START_SERVER") == "1"
-        host.started = {
-            one["name"]: one["started"] for one in sorted(slurm["daemons"], key=lambda one: -one["started"])
-        }
-        host.configless, host.hooks = slurm["configless"], pbs.get("hooks")
+                section, values = result
+                host.sections[section] = self._share(section, values)
         host.model = next((model for model, _ in Counter(gpu.model for gpu in gpus).most_common(1)), "")
-        host.held = held if host.controller or "options" in snapshot else ()
-        host.snapshot = _for_planners(snapshot, held) if "options" in snapshot else {}
-        for section, file in zip(gres.NAMES, held, strict=False):
-            host.changed[section] = max((slurm["changed"].get(path, 0) for path in file.texts), default=0)
-        if gpus and hardware.simulated(snapshot["hardware"], gpus):
-            self.simulated.append(host.name)
+        host.simulated = bool(gpus) and hardware.simulated(snapshot["hardware"], gpus)
 
-    def _share(self, section: str, found: NormalizedSettings) -> NormalizedSettings:
+    def _note_asked_for(self, watched: Watched) -> None:
+        for kind, entries in (("file", watched["site_files"]), ("command", watched["commands"])):
+            for entry in entries:
+                name, seen = next(iter(entry["found"].items()))
+                key = f"{kind} {name}"
+                self.asked_for[key] = seen != {"value": "missing"} or self.asked_for.get(key, False)
+
+    def _share(self, section: str, values: NormalizedSettings) -> NormalizedSettings:
+        # The facts of these two files are shared already, and no two hosts have the same cards.
         if section in ("slurm.conf", "cgroup.conf", "card"):
-            return found
-        return self._shared.setdefault((section, *found.values.items(), *found.where.values()), found)
+            return values
+        return self._shared.setdefault((section, *values.values.items(), *values.where.values()), values)
 
 
-def _for_planners(snapshot: Json, held: tuple[ParsedFile, ...]) -> Json:
-    """With texts that all hosts share, and with the hardware only if the GPUs are to be discovered."""
-    texts = {path: text for one in held for path, text in one.texts.items() if text is not None}
+def _describe(host: Host, snapshot: Snapshot, parsed: tuple[ParsedFile, ...]) -> None:
+    """Keep what the comparisons need of a snapshot beside its facts."""
+    slurm = snapshot["slurm"]
+    pbs = snapshot["pbs"]
+    host.controller = runs(snapshot, "slurmctld") or pbs.get("settings", {}).get("PBS_START_SERVER") == "1"
+    # Of several processes of one name, the oldest is the daemon.
+    newest_first = sorted(slurm["daemons"], key=lambda daemon: -daemon["started"])
+    host.started = {daemon["name"]: daemon["started"] for daemon in newest_first}
+    host.configless = slurm["configless"]
+    host.hooks = pbs.get("hooks")
+    if host.controller or "options" in snapshot:
+        host.parsed = parsed
+    if "options" in snapshot:
+        host.snapshot = _for_planners(snapshot, parsed)
+    for section, file in zip(gres.NAMES, parsed, strict=False):
+        host.changed[section] = max((slurm["changed"].get(path, 0) for path in file.texts), default=0)
+
+
+def _for_planners(snapshot: Snapshot, parsed: tuple[ParsedFile, ...]) -> Snapshot:
+    """A snapshot that takes little memory: hosts share its texts, and it has the hardware only to discover GPUs."""
+    texts = {path: text for file in parsed for path, text in file.texts.items() if text is not None}
     options = snapshot["options"]
-    discovers = any(one["discover"] for one in (options, *options["by_nodes"].values()))
-    return {
-        "options": options,
-        "slurm": {**snapshot["slurm"], "files": texts, "devices": {}},
-        **({"hardware": snapshot["hardware"]} if discovers else {}),
-    }
+    small: Snapshot = {"options": options, "slurm": {**snapshot["slurm"], "files": texts, "devices": {}}}
+    if any(declared["discover"] for declared in (options, *options["by_nodes"].values())):
+        small["hardware"] = snapshot["hardware"]
+    return small

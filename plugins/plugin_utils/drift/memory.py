@@ -1,71 +1,87 @@
-"""What one run passes on to the next, so that findings can be marked new, ongoing or resolved."""
+"""This run's findings against what the last run passed on, so that each is marked new, ongoing or resolved."""
 
 from dataclasses import replace
+from typing import cast
 
 from ...module_utils.base.hostlist import natural
 from ...module_utils.base.masking import masked
-from ...module_utils.contracts.typed import Json
 from ..core.finding import Finding
+from ..core.report import DriftDetails, Resolved
 from .baseline import without_secrets
 from .compare import Comparison
 from .difference import CLUSTER, UNSET
 from .facts import PARTIAL
+from .saved import Memory, OpenFinding
 
 REMEMBERED = ("fail", "error", "warn", "waived")
-SPLIT = "split "
+SPLIT = "split "  # how the value in the identity of a split begins
+
+
+def _details(finding: Finding) -> DriftDetails:
+    return cast(DriftDetails, finding.data)
 
 
 def _identity(finding: Finding) -> list[str]:
-    """Not its headline: that changes with a line number, or with the size of the majority."""
-    data = finding.data
-    if not data:
+    """A drifted fact is known by its key and value, since its summary changes with a line number or the majority."""
+    details = _details(finding)
+    if not details:
         return [finding.status, "", finding.summary]
-    return [
-        finding.status,
-        data["key"],
-        data["value"] if "value" in data else SPLIT + repr([side["value"] for side in data["sides"]]),
-    ]
+    if "sides" in details:
+        return [finding.status, details["key"], SPLIT + repr([side["value"] for side in details["sides"]])]
+    return [finding.status, details["key"], details["value"]]
 
 
 def _hosts(finding: Finding) -> list[str]:
-    return (
-        list(finding.nodes) or [host for side in finding.data.get("sides", ()) for host in side["nodes"]] or [CLUSTER]
-    )
+    in_split = [host for side in _details(finding).get("sides", ()) for host in side["nodes"]]
+    return list(finding.nodes) or in_split or [CLUSTER]
 
 
-class Memory:
+class FollowUp:
+    """`findings` are this run's, marked. `open` is for the next run, and `resolved` is what has gone."""
+
     def __init__(self, comparison: Comparison) -> None:
-        self.comparison, self.fleet = comparison, comparison.fleet
-        earlier = self.fleet.earlier.get("open", [])
+        self._comparison = comparison
+        self._fleet = comparison.fleet
+        earlier = self._fleet.earlier.get("open", [])
         self._since = {(*entry["identity"], host): day for entry in earlier for host, day in entry["since"].items()}
-        self.open: list[Json] = []
-        self.findings = [self._marked(one) if one.status in REMEMBERED else one for one in comparison.findings]
+        self.open: list[OpenFinding] = []
+        self.findings = [
+            self._marked(finding) if finding.status in REMEMBERED else finding for finding in comparison.findings
+        ]
         self._present = {(*entry["identity"], host) for entry in self.open for host in entry["since"]}
-        self._failing = {host for one in self.findings if one.status == "error" for host in _hosts(one)}
-        self._keys = {key for key, _ in comparison.owner}
-        self.resolved: list[Json] = []
+        self._untested = {host for finding in self.findings if finding.status == "error" for host in _hosts(finding)}
+        self._differing_keys = {key for key, _ in comparison.headline_of}
+        self.resolved: list[Resolved] = []
         for entry in earlier:
             self._follow_up(entry)
 
     def _marked(self, finding: Finding) -> Finding:
-        identity, today = _identity(finding), self.fleet.header["started"][:10]
+        identity = _identity(finding)
+        today = self._fleet.header["started"][:10]
         known = {host: self._since.get((*identity, host)) for host in _hosts(finding)}
         since = {host: day or today for host, day in known.items()}
-        entry = {"identity": identity, "check": finding.check, "summary": finding.summary}
-        self.open.append({**entry, "since": since, "among": len(self.fleet.hosts)})
+        among = len(self._fleet.hosts)
+        self.open.append(
+            {"identity": identity, "check": finding.check, "summary": finding.summary, "since": since, "among": among}
+        )
         new = [host for host, day in known.items() if not day]
-        marks = {"change": "new" if new else "ongoing", "since": min(since.values())}
-        return replace(finding, data={**finding.data, **marks, "new_nodes": new if finding.nodes else []})
+        details: DriftDetails = {
+            **_details(finding),
+            "change": "new" if new else "ongoing",
+            "since": min(since.values()),
+            "new_nodes": new if finding.nodes else [],
+        }
+        return replace(finding, data=details)
 
-    def _follow_up(self, entry: Json) -> None:
+    def _follow_up(self, entry: OpenFinding) -> None:
         """What is no longer found is resolved only where this run looked. Elsewhere it stays open."""
-        key = entry["identity"][1]
-        if key and self.fleet.ignores(key):
+        _, key, _ = entry["identity"]
+        if key and self._fleet.ignores(key):
             return
         gone = [
             host
             for host in entry["since"]
-            if (*entry["identity"], host) not in self._present and (key, host) not in self.comparison.owner
+            if (*entry["identity"], host) not in self._present and (key, host) not in self._comparison.headline_of
         ]
         resolved = {host for host in gone if self._cleared(entry, host)}
         if resolved:
@@ -74,31 +90,29 @@ class Memory:
             self.resolved.append(
                 {"check": entry["check"], "key": key, "summary": entry["summary"], "nodes": nodes, "since": since}
             )
-        if unseen := {
-            host: entry["since"][host] for host in gone if host not in resolved and not self.fleet.gone(host)
-        }:
+        unseen = {host: entry["since"][host] for host in gone if host not in resolved and not self._fleet.gone(host)}
+        if unseen:
             self.open.append({**entry, "since": unseen})
 
-    def _cleared(self, entry: Json, host: str) -> bool:
-        (_, key, value), found = entry["identity"], self.fleet.everyone.get(host)
+    def _cleared(self, entry: OpenFinding, name: str) -> bool:
+        """Whether this run saw enough of the host to tell that the finding has gone from it."""
+        _, key, value = entry["identity"]
+        host = self._fleet.everyone.get(name)
         if not key:
-            return found is not None and host not in self._failing
-        section, _, name = key.partition(":")
-        now = found.sections[section].values.get(name) if found and section in found.sections else None
-        if host not in self.comparison.compared.get((entry["check"], section), ()) or (
-            section in PARTIAL and now is None
-        ):
+            return host is not None and name not in self._untested
+        section, _, fact = key.partition(":")
+        now = host.sections[section].values.get(fact) if host and section in host.sections else None
+        compared = name in self._comparison.compared.get((entry["check"], section), ())
+        if not compared or (section in PARTIAL and now is None):
             return False
-        # A host that has not changed agrees with its peers only if they have all come round, and were all there.
-        changed = not value.startswith(SPLIT) and value != (now or UNSET)
-        return (
-            entry["check"] != "drift.peers"
-            or changed
-            or (key not in self._keys and len(self.fleet.hosts) >= entry["among"])
-        )
+        has_changed = not value.startswith(SPLIT) and value != (now or UNSET)
+        if entry["check"] != "drift.peers" or has_changed:
+            return True
+        # A host that has not changed agrees with its peers only if they have all changed, and were all read.
+        return key not in self._differing_keys and len(self._fleet.hosts) >= entry["among"]
 
 
-def memory_without_secrets(memory: Json) -> Json:
+def memory_without_secrets(memory: Memory) -> Memory:
     """Version 0.2.0 masked less, and what it passed on must not go any further."""
     if not memory:
         return memory

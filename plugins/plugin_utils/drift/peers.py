@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..core.finding import skipped
+from ..schedulers.comparisons import differing_names
 from ..slurm_files.normalized import NormalizedSettings
 from .classes import classes
 from .difference import REPAIRS, UNSET, Compared, Difference, Outcomes, place
@@ -16,26 +17,30 @@ def peers(fleet: Fleet) -> Outcomes:
     A class is the nodes with the same declared CPUs and GPUs and the same model of card, or the same `drift_class`.
     Where no value has more than half of the hosts, the finding shows the split and blames nobody.
     """
-    found = classes(fleet)
+    node_classes = classes(fleet)
     for section in FLEET:
         yield from _vote(section, list(fleet.hosts.values()))
-    for hosts in found:
+    for hosts in node_classes:
         for section in CLASS:
             yield from _vote(section, hosts)
-    if alone := [hosts[0].name for hosts in found if len(hosts) == 1 and hosts[0].node]:
+    if alone := [hosts[0].name for hosts in node_classes if len(hosts) == 1 and hosts[0].node]:
         yield skipped("no other node is of its class, so only a baseline can show drift in its hardware", alone)
 
 
 def _vote(section: str, hosts: list[Host]) -> Outcomes:
     holders: dict[NormalizedSettings, list[str]] = {}
-    for host in (host for host in hosts if section in host.sections):
-        holders.setdefault(host.sections[section], []).append(host.name)
-    if sum(map(len, holders.values())) > 1:
-        yield Compared(section, [name for names in holders.values() for name in names])
-    for name in dict.fromkeys(name for facts in holders for name in facts.values) if len(holders) > 1 else ():
+    for host in hosts:
+        if section in host.sections:
+            holders.setdefault(host.sections[section], []).append(host.name)
+    voters = [name for names in holders.values() for name in names]
+    if len(voters) < 2:
+        return
+    yield Compared(section, voters)
+    for name in differing_names(*holders):
         by_value: dict[str, list[NormalizedSettings]] = {}
-        for facts in (facts for facts in holders if name in facts.values or section not in PARTIAL):
-            by_value.setdefault(facts.values.get(name, UNSET), []).append(facts)
+        for facts in holders:
+            if name in facts.values or section not in PARTIAL:
+                by_value.setdefault(facts.values.get(name, UNSET), []).append(facts)
         if len(by_value) > 1:
             yield from _outvoted(section, name, by_value, holders)
 
@@ -45,15 +50,16 @@ def _outvoted(
 ) -> Iterator[Difference]:
     sides = {value: [host for facts in alike for host in holders[facts]] for value, alike in by_value.items()}
     usual = max(sides, key=lambda value: len(sides[value]))
-    majority = 2 * len(sides[usual]) > sum(map(len, sides.values()))
-    repair = REPAIRS.get(f"{section}:{name}", f"Set it as on {sides[usual][0]}.")
-    fix = f"{repair} If this is meant, waive or ignore {section}:{name}."
-    if not majority:
+    if 2 * len(sides[usual]) <= sum(map(len, sides.values())):
         fix = f"Make them agree, or set drift_class if they are meant to differ, or ignore {section}:{name}."
         yield Difference(section, name, [], "", "", "", fix, sides=dict(sorted(sides.items())))
         return
+    repair = REPAIRS.get(f"{section}:{name}", f"Set it as on {sides[usual][0]}.")
+    fix = f"{repair} If this is meant, waive or ignore {section}:{name}."
     source = f"the other {len(sides[usual]):,} have" if len(sides) == 2 else f"{len(sides[usual]):,} others have"
-    for value in (value for value in sides if value != usual):
+    for value in sides:
+        if value == usual:
+            continue
         by_place: dict[str, list[str]] = {}
         for facts in by_value[value]:
             by_place.setdefault(place(facts, name, usual), []).extend(holders[facts])

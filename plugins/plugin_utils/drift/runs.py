@@ -2,26 +2,33 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import cast
 
 from ...module_utils.base.errors import ClusterError, UsageError
 from ...module_utils.base.hostlist import fold
-from ...module_utils.contracts.typed import Json
 from ..core.finding import plural
+from ..core.report import Report
 from ..core.store import Store, default_folder, snapshot_name
+from ..schedulers.choice import cluster_from
+from ..schedulers.pbs.cluster import PbsCluster
+from ..schedulers.slurm.cluster import SlurmCluster
 from ..validate import document
 from ..validate.judge import node_coverage, verdict
 from . import baseline, history, live
 from .classes import classes
 from .compare import Comparison
-from .fleet import GIVEN, Fleet
-from .memory import Memory, memory_without_secrets
+from .fleet import Fleet, Scheduler
+from .memory import FollowUp, memory_without_secrets
+from .pbs import Pbs
+from .saved import Baseline, Declared, Memory
 from .settings import Settings
+from .slurm import Slurm
 
 
-def begin(settings: Settings, play: Json, declared: Json) -> Store:
+def begin(settings: Settings, play: Mapping[str, object], declared: Declared) -> Store:
     path = Path(settings.baseline).expanduser()
     saved = baseline.read(path) if settings.baseline and (path.exists() or not settings.accept) else {}
     folder = Path(settings.out) if settings.out else default_folder(settings.runs)
@@ -32,42 +39,54 @@ def begin(settings: Settings, play: Json, declared: Json) -> Store:
 
 
 def _hosts(store: Store) -> list[str]:
-    return [*store.read("run")["hosts"], *store.read("drift-nodes").get("nodes", ())]
+    return [*store.header()["hosts"], *store.read("drift-nodes").get("nodes", ())]
+
+
+def scheduler_from(cluster_state: Mapping[str, object]) -> Scheduler:
+    """This is the one place where `drift` chooses."""
+    cluster = cluster_from(cluster_state)
+    if isinstance(cluster, PbsCluster):
+        return Pbs(cluster)
+    assert isinstance(cluster, SlurmCluster)
+    return Slurm(cluster)
 
 
 def load(store: Store) -> Fleet:
-    given = {name: store.read(f"drift-{name}") for name in GIVEN}
-    given["baseline"].pop("format", None)
-    if given["baseline"]:
-        given["baseline"] = baseline.without_secrets(given["baseline"])
-    header = {**store.header(), "fanned_out": store.path("drift-nodes").exists()}
-    return Fleet(header, store.each_snapshot(_hosts(store)), store.read("cluster"), **given)
+    saved = store.read("drift-baseline")
+    saved.pop("format", None)
+    return Fleet(
+        store.drift_header(),
+        store.each_snapshot(_hosts(store)),
+        scheduler_from(store.read("cluster")),
+        baseline=baseline.masked(cast(Baseline, saved)) if saved else None,
+        declared=cast(Declared, store.read("drift-declared")),
+        earlier=cast(Memory, store.read("drift-earlier")),
+        fanned_out=store.path("drift-nodes").exists(),
+    )
 
 
-def finish(store: Store, say: Callable[[str], None], accept_into: Path | None = None) -> Json:
+def finish(store: Store, say: Callable[[str], None], accept_into: Path | None = None) -> Report:
     """The first judgement of a run, which also does what its settings ask."""
     fleet = load(store)
-    settings, name = fleet.settings, fleet.cluster.name
-    _same_cluster(fleet, fleet.baseline, settings.baseline)
+    settings = fleet.settings
+    _refuse_other_cluster(fleet, fleet.baseline, settings.baseline)
     if not store.path("drift-earlier").exists():
         fleet.earlier = memory_without_secrets(history.last(store, fleet))
         store.write("drift-earlier", fleet.earlier)
     if accept_into or settings.accept:
         say(accept(store, fleet, accept_into or Path(settings.baseline).expanduser()))
     report, memory = judged(fleet)
-    store.write(
-        "drift-memory", {"time": fleet.header["time"], "cluster": name or fleet.earlier.get("cluster", ""), **memory}
-    )
-    # By this time the next run finds the last, also after an old one has been judged again.
+    store.write("drift-memory", memory)
+    # The next run finds the last one by this file's time, which must not move when an old run is judged again.
     os.utime(store.path("drift-memory"), (fleet.header["time"],) * 2)
     if settings.out:
         history.prune_earlier(store.folder, settings.keep)
     elif not accept_into:
-        history.prune(store.folder.parent, name, settings.keep)
+        history.prune(store.folder.parent, fleet.cluster.name, settings.keep)
     return report
 
 
-def _same_cluster(fleet: Fleet, saved: Json, path: object) -> None:
+def _refuse_other_cluster(fleet: Fleet, saved: Baseline, path: str | Path) -> None:
     if (name := fleet.cluster.name) and saved.get("cluster", name) != name:
         raise UsageError(f"{path} is the baseline of cluster {saved['cluster']}, and this is {name}.")
 
@@ -76,7 +95,7 @@ def accept(store: Store, fleet: Fleet, path: Path) -> str:
     if not fleet.cluster.name:
         raise ClusterError(f"Nothing was accepted: {fleet.cluster.error or 'no host has Slurm or PBS'}.")
     old = baseline.read(path) if path.exists() else {}
-    _same_cluster(fleet, old, path)
+    _refuse_other_cluster(fleet, old, path)
     fleet.baseline = baseline.accepted(fleet, old)
     if fleet.baseline != old or baseline.holds_secrets(path):
         baseline.write(path, fleet.baseline)
@@ -86,49 +105,67 @@ def accept(store: Store, fleet: Fleet, path: Path) -> str:
     return f"{path} {holds} the present state of {plural(read, 'host')}."
 
 
-def judged(fleet: Fleet) -> tuple[Json, Json]:
+def judged(fleet: Fleet) -> tuple[Report, Memory]:
     """The report, and what the next run needs of this one."""
-    memory = Memory(Comparison(fleet))
-    findings, cluster = memory.findings, fleet.cluster
+    follow_up = FollowUp(Comparison(fleet))
+    findings = follow_up.findings
     coverage = node_coverage(set(fleet.hosts), findings, fleet.settings.min_coverage)
-    report = {
+    report: Report = {
         "verdict": verdict(findings, coverage["percent"] >= coverage["minimum"]),
         "run": {
-            **document.about(fleet.header, cluster),
+            **document.about(fleet.header, fleet.cluster),
             "kind": "drift",
             "nodes": fold(fleet.hosts),
-            "simulated": fold(fleet.simulated),
+            "simulated": fold(host.name for host in fleet.hosts.values() if host.simulated),
             "baseline": fleet.settings.baseline,
             "classes": [fold(host.name for host in hosts) for hosts in classes(fleet) if hosts[0].node],
         },
         "coverage": coverage,
         "findings": [document.entry(finding) for finding in findings],
-        "resolved": memory.resolved,
+        "resolved": follow_up.resolved,
     }
-    return report, {"open": memory.open, **live.to_remember(fleet)}
+    memory: Memory = {
+        "time": fleet.header["time"],
+        "cluster": fleet.cluster.name or fleet.earlier.get("cluster", ""),
+        "open": follow_up.open,
+        **live.to_remember(fleet),
+    }
+    return report, memory
 
 
 def merge(slices: list[Store], folder: Path, named: bool) -> Store:
     """One run of all the slices' hosts. Of a host that several read, the latest snapshot with no error counts."""
-    slices = sorted(slices, key=lambda one: float(one.header()["time"]))
-    headers = [one.read("run") for one in slices]
-    read_by: dict[str, list[Store]] = {}
-    for one in slices:
-        for host in _hosts(one):
-            read_by.setdefault(host, []).insert(0, one)
-    inventory = list(dict.fromkeys(host for header in headers for host in header["inventory"]))
-    unsliced = [host for host in inventory if host not in read_by]
-    header = {key: value for key, value in headers[-1].items() if key not in ("id", "started", "process")}
-    header |= {"hosts": list(read_by), "inventory": inventory, "limited": bool(unsliced), "unsliced": unsliced}
-    header |= {"time": headers[-1]["time"] + 0.001, "first_slice": headers[0]["time"]}
-    header["settings"] |= {"out": str(folder) * named, "accept": False, "via": "ssh", "nodes": []}
-    merged = Store.begin(folder, header)
+    slices = sorted(slices, key=lambda store: store.drift_header()["time"])
+    read_by: dict[str, list[Store]] = {}  # the latest first
+    for store in slices:
+        for host in _hosts(store):
+            read_by.setdefault(host, []).insert(0, store)
+    merged = Store.begin(folder, _merged_header(slices, list(read_by), out=str(folder) if named else ""))
     for host, stores in read_by.items():
-        name = snapshot_name(host)
-        sound = (one for one in stores if len(stores) > 1 and "error" not in one.snapshots([host])[host])
-        merged.copy(name, next(sound, stores[0]))
-    merged.copy("cluster", next((one for one in reversed(slices) if "user" in one.read("cluster")), slices[-1]))
+        sound = (store for store in stores if len(stores) > 1 and "error" not in store.snapshot(host))
+        merged.copy(snapshot_name(host), next(sound, stores[0]))
+    # A cluster state has a `user` only if the scheduler answered.
+    answered = (store for store in reversed(slices) if "user" in store.read("cluster"))
+    merged.copy("cluster", next(answered, slices[-1]))
     for name in ("drift-baseline", "drift-declared"):
         merged.copy(name, slices[-1])
     merged.end()
     return merged
+
+
+def _merged_header(slices: list[Store], hosts: list[str], out: str) -> Mapping[str, object]:
+    """Without the id and the start, which the new run gets for itself."""
+    headers = [store.drift_header() for store in slices]
+    inventory = list(dict.fromkeys(host for header in headers for host in header["inventory"]))
+    in_slices = set(hosts)
+    unsliced = [host for host in inventory if host not in in_slices]
+    return {
+        "kind": "drift",
+        "time": headers[-1]["time"] + 0.001,  # so that the next run takes this for the last, and not a slice
+        "settings": headers[-1]["settings"] | {"out": out, "accept": False, "via": "ssh", "nodes": []},
+        "hosts": hosts,
+        "inventory": inventory,
+        "limited": bool(unsliced),
+        "unsliced": unsliced,
+        "first_slice": headers[0]["time"],
+    }

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils.base.errors import UsageError
+from ...module_utils.contracts.snapshot import Watch
 from ...module_utils.contracts.typed import Json
 from ..core import convert
 from ..core.convert import setting
+from ..core.saved import WaiverEntry
 
 KEEP_ALL = 100_000
+PER_HOST = ("waivers",)  # the settings that each host may have differently
 
 
 def _waiver(value: Any) -> Json:
     keys = {"key": convert.text, "nodes": convert.names, "reason": convert.text, "expires": convert.date}
-    found = convert.mapping(value, ("key", "reason", "expires"), **keys)
-    return {"check": found.pop("key"), **found}
+    waiver = convert.mapping(value, ("key", "reason", "expires"), **keys)
+    return {"check": waiver.pop("key"), **waiver}
 
 
 def _patterns(value: Any) -> list[str]:
@@ -40,15 +43,13 @@ def _command(value: Any) -> Json:
     return convert.mapping(value, ("name", "command"), **keys, secret=convert.switch, peers=convert.switch)
 
 
-def watch(files: Any, commands: Any) -> Json:
-    """These two may differ from host to host."""
-    found = {
-        "files": convert.converted("drift_files", convert.each(_file), files),
-        "commands": convert.converted("drift_commands", convert.each(_command), commands),
-    }
-    if len({command["name"] for command in found["commands"]}) < len(found["commands"]):
+def watch(files: Any, commands: Any) -> Watch:
+    """The variables drift_files and drift_commands, which may differ from host to host."""
+    checked_files = convert.converted("drift_files", convert.each(_file), files)
+    checked_commands = convert.converted("drift_commands", convert.each(_command), commands)
+    if len({command["name"] for command in checked_commands}) < len(checked_commands):
         raise UsageError("drift_commands has two commands of the same name.")
-    return found
+    return {"files": checked_files, "commands": checked_commands}
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Settings:
     timeout: int = setting(convert.whole(1, 86400), 120)
     min_coverage: float = setting(convert.percent, 100)
     ignore: list[str] = setting(_patterns, [])
-    waivers: list[Json] = setting(convert.each(_waiver), [])
+    waivers: list[WaiverEntry] = setting(convert.each(_waiver), [])
 
     def __post_init__(self) -> None:
         if self.accept and not self.baseline:
@@ -83,6 +84,3 @@ VARIABLES = convert.variables_of(Settings, "drift")
 
 def from_variables(variables: Mapping[str, Any]) -> Settings:
     return convert.settings_from(Settings, "drift", variables)
-
-
-PER_HOST = ("waivers",)  # each host may have its own

@@ -2,12 +2,13 @@
 
 import difflib
 from pathlib import Path
+from typing import NamedTuple, TypedDict
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ...module_utils.base.hostlist import expand, fold, natural
-from ...module_utils.contracts.typed import Json
-from ..core.finding import STATUSES
+from ..core.finding import STATUSES, Status
+from ..core.report import FindingEntry, LoadJob, MetricEntry, Report
 from . import report_text
 
 SYMBOLS = {
@@ -21,13 +22,37 @@ SYMBOLS = {
     "pass": "✓",
 }
 MAX_CHARTED_JOBS = 400
+MAX_MEASUREMENTS = 12  # lines in a finding
 
 
-def render(report: Json) -> str:
+class _MappedFinding(NamedTuple):
+    column: str
+    status: int  # its position in STATUSES
+    ranges: list[list[int]]  # the first and last position of each stretch of its nodes
+
+
+class _Map(TypedDict):
+    """What report.js draws."""
+
+    nodes: list[str]
+    statuses: tuple[Status, ...]
+    symbols: dict[str, str]
+    findings: list[_MappedFinding]
+
+
+class _Chart(NamedTuple):
+    gpus: list[tuple[str, str]]  # the node and the device of each row
+    bars: list[tuple[LoadJob, int]]  # a job, and a row
+    jobs: list[LoadJob]
+    end: float
+    ticks: range
+    left_out: int
+
+
+def render(report: Report) -> str:
     report = report_text.harmless(report)
-    findings = report_text.causes(report) + [
-        one for one in report["findings"] if one["status"] not in report_text.ALARMS or one["caused_by"]
-    ]
+    others = (finding for finding in report["findings"] if not report_text.is_cause(finding))
+    findings = [*report_text.causes(report), *others]
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "page"),
         autoescape=True,
@@ -35,61 +60,86 @@ def render(report: Json) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"report_text": report_text, "fold": fold, "symbols": SYMBOLS, "side_by_side": side_by_side}
+    environment.globals |= {
+        "report_text": report_text,
+        "fold": fold,
+        "symbols": SYMBOLS,
+        "side_by_side": side_by_side,
+        "measurements": measurements,
+    }
     context = {"report": report, "findings": findings, "map": _map(report, findings), "chart": _chart(report)}
     return environment.get_template("report.html.j2").render(context)
 
 
-def _map(report: Json, findings: list[Json]) -> Json:
-    """Each finding's column and its nodes, as runs of positions in the list of all nodes."""
-    sides = [[node for side in one.get("sides", ()) for node in side["nodes"]] for one in findings]
-    names = {*expand(report["run"].get("nodes", "")), *(node for one in findings for node in one["nodes"])}
-    position = {name: at for at, name in enumerate(sorted(names.union(*sides), key=natural))}
+def _map(report: Report, findings: list[FindingEntry]) -> _Map:
+    names = set(expand(report["run"].get("nodes", "")))
+    for finding in findings:
+        names.update(finding["nodes"], _split_nodes(finding))
+    position = {name: at for at, name in enumerate(sorted(names, key=natural))}
+    mapped = []
+    for finding in findings:
+        split = _split_nodes(finding)
+        # In a split nobody is to blame, but its nodes are not sound either.
+        status = STATUSES.index("warn" if split else finding["status"])
+        ranges = _ranges([position[node] for node in finding["nodes"] or split])
+        mapped.append(_MappedFinding(finding.get("key", finding["check"]), status, ranges))
+    return {"nodes": list(position), "statuses": STATUSES, "symbols": SYMBOLS, "findings": mapped}
 
-    def runs(nodes: list[str]) -> list[list[int]]:
-        found: list[list[int]] = []
-        for at in sorted(map(position.__getitem__, nodes)):
-            if found and found[-1][1] == at - 1:
-                found[-1][1] = at
-            else:
-                found.append([at, at])
-        return found
 
-    return {
-        "nodes": list(position),
-        "statuses": STATUSES,
-        "symbols": SYMBOLS,
-        "findings": [
-            # In a split nobody is to blame, but its nodes are not sound either.
-            [
-                one.get("key", one["check"]),
-                STATUSES.index("warn" if split else one["status"]),
-                runs(one["nodes"] or split),
-            ]
-            for one, split in zip(findings, sides, strict=True)
-        ],
-    }
+def _split_nodes(finding: FindingEntry) -> list[str]:
+    return [node for side in finding.get("sides", ()) for node in side["nodes"]]
+
+
+def _ranges(positions: list[int]) -> list[list[int]]:
+    ranges: list[list[int]] = []
+    for at in sorted(positions):
+        if ranges and ranges[-1][1] == at - 1:
+            ranges[-1][1] = at
+        else:
+            ranges.append([at, at])
+    return ranges
 
 
 def side_by_side(value: str, expected: str) -> list[tuple[bool, str, str]]:
     """Whether they differ, and the lines of each, with long stretches of equal ones cut short."""
-    ours, theirs, rows = value.split("\n"), expected.split("\n"), []
+    ours = value.split("\n")
+    theirs = expected.split("\n")
+    rows = []
     for group in difflib.SequenceMatcher(None, ours, theirs).get_grouped_opcodes(2):
         rows += [(tag != "equal", "\n".join(ours[a:b]), "\n".join(theirs[c:d])) for tag, a, b, c, d in group]
     return rows
 
 
-def _chart(report: Json) -> Json:
-    jobs = report.get("load", [])[:MAX_CHARTED_JOBS]
-    held = [(job, node, device) for job in jobs for node, devices in job["devices"].items() for device in devices]
-    gpus = sorted({(node, device) for _, node, device in held}, key=lambda gpu: tuple(map(natural, gpu)))
+def measurements(metrics: list[MetricEntry]) -> list[str]:
+    """A line for each thing that was measured. Of several values it gives the lowest and the highest."""
+    by_name: dict[tuple[str, str], list[MetricEntry]] = {}
+    for metric in metrics:
+        by_name.setdefault((metric["name"], metric["unit"]), []).append(metric)
+    lines = []
+    for (name, _), alike in by_name.items():
+        alike.sort(key=lambda metric: metric["value"])
+        if len(alike) == 1:
+            lines.append(f"{name}: {_amount(alike[0])}")
+        else:
+            lines.append(f"{name}: {len(alike):,} values, from {_amount(alike[0])} to {_amount(alike[-1])}")
+    if len(lines) > MAX_MEASUREMENTS:
+        lines[MAX_MEASUREMENTS:] = [f"and {len(lines) - MAX_MEASUREMENTS:,} more in report.json"]
+    return lines
+
+
+def _amount(metric: MetricEntry) -> str:
+    value = metric["value"]
+    number = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    amount = f"{number} {metric['unit']}".rstrip()
+    return f"{amount} on {metric['node']}" if metric["node"] else amount
+
+
+def _chart(report: Report) -> _Chart:
+    load = report.get("load", [])
+    jobs = load[:MAX_CHARTED_JOBS]
+    opened = [(job, (node, device)) for job in jobs for node, devices in job["devices"].items() for device in devices]
+    gpus = sorted({gpu for _, gpu in opened}, key=lambda gpu: tuple(map(natural, gpu)))
     end = max((job["ended"] for job in jobs), default=0) or 1
     step = next(step for power in range(9) for step in (10**power, 2 * 10**power, 5 * 10**power) if end / step <= 12)
-    return {
-        "gpus": gpus,
-        "bars": [(job, gpus.index((node, device))) for job, node, device in held],
-        "jobs": jobs,
-        "end": end,
-        "ticks": range(0, int(end) + 1, step),
-        "left_out": len(report.get("load", [])) - len(jobs),
-    }
+    bars = [(job, gpus.index(gpu)) for job, gpu in opened]
+    return _Chart(gpus, bars, jobs, end, range(0, int(end) + 1, step), len(load) - len(jobs))

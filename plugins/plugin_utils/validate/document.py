@@ -1,10 +1,13 @@
 """report.json: the whole result of a run."""
 
+from dataclasses import replace
+from typing import cast
+
 from ...module_utils.base.hostlist import fold
-from ...module_utils.base.masking import masked
+from ...module_utils.base.masking import mask
 from ...module_utils.contracts.job import TAG
-from ...module_utils.contracts.typed import Json
 from ..core.finding import Finding
+from ..core.report import NODE_ACTIONS, FindingEntry, LoadJob, Report, RunEntry
 from ..core.saved import Header
 from ..schedulers.cluster import Cluster
 from ..schedulers.observation import opened
@@ -14,20 +17,38 @@ from .settings import LEVELS, SUITES
 from .suites.load.jobs import LOAD
 
 
-def entry(finding: Finding) -> Json:
-    fields = {name: value for name, value in vars(finding).items() if name not in ("data", "metrics")}
+def entry(finding: Finding) -> FindingEntry:
+    result: FindingEntry = {
+        "status": finding.status,
+        "summary": finding.summary,
+        "nodes": list(finding.nodes),
+        "evidence": list(finding.evidence),
+        "fix": finding.fix,
+        "reproduce": finding.reproduce,
+        "check": finding.check,
+        "caused_by": finding.caused_by,
+    }
     if finding.metrics:
-        fields["metrics"] = [metric._asdict() for metric in finding.metrics]
-    return {**fields, "nodes": list(finding.nodes), "evidence": list(finding.evidence), **finding.data}
+        result["metrics"] = [
+            {"name": name, "value": value, "unit": unit, "node": node} for name, value, unit, node in finding.metrics
+        ]
+    result.update(cast(FindingEntry, finding.data))
+    return result
 
 
-def _masked_entry(finding: Finding) -> Json:
-    """A run that version 0.2.0 saved can hold what hosts now mask themselves."""
-    found = entry(finding)
-    return found | {name: masked(found[name]) for name in ("summary", "evidence", "fix", "reproduce")}
+def _masked(finding: Finding) -> Finding:
+    """A site's own check can say anything, and a run that version 0.2.0 saved can hold what hosts now mask."""
+    return replace(
+        finding,
+        summary=mask(finding.summary),
+        evidence=[mask(line) for line in finding.evidence],
+        fix=mask(finding.fix),
+        reproduce=mask(finding.reproduce),
+        metrics=[metric._replace(name=mask(metric.name), unit=mask(metric.unit)) for metric in finding.metrics],
+    )
 
 
-def about(header: Header, cluster: Cluster) -> Json:
+def about(header: Header, cluster: Cluster) -> RunEntry:
     return {
         "id": TAG + header["id"],
         "started": header["started"],
@@ -39,30 +60,36 @@ def about(header: Header, cluster: Cluster) -> Json:
     }
 
 
-def build(runs: list[Run]) -> Json:
+def build(runs: list[Run]) -> Report:
     """Of one validation, or of several slices as one."""
-    judgement, first = judge(*runs), next((run for run in runs if run.cluster.name), runs[0])
-    settled: dict[str, list[str]] = {}
-    for run in runs:
-        for done, nodes in run.observed.get("settled", {}).items():
-            settled.setdefault(done, []).extend(nodes)
+    judgement = judge(*runs)
     return {
         "verdict": judgement.verdict,
-        "run": {
-            **about(first.header, first.cluster),
-            "kind": "validate",
-            "level": min((run.settings.level for run in runs), key=LEVELS.index),
-            "suites": [suite for suite in SUITES if any(suite in run.settings.suites for run in runs)],
-            "nodes": fold(node.name for run in runs for node in run.nodes),
-            "simulated": fold(node.name for run in runs for node in run.nodes if node.simulated),
-            "jobs": sum(map(_jobs, runs)),
-            "commands": sum(run.observed.get("requests", 0) for run in runs),
-            **settled,
-        },
+        "run": _run_entry(runs),
         "coverage": judgement.coverage,
-        "findings": [_masked_entry(finding) for finding in judgement.findings],
+        "findings": [entry(_masked(finding)) for finding in judgement.findings],
         "load": [job for run in runs for job in _load(run)],
     }
+
+
+def _run_entry(runs: list[Run]) -> RunEntry:
+    first = next((run for run in runs if run.cluster.name), runs[0])
+    result: RunEntry = {
+        **about(first.header, first.cluster),
+        "kind": "validate",
+        "level": min((run.settings.level for run in runs), key=LEVELS.index),
+        "suites": [suite for suite in SUITES if any(suite in run.settings.suites for run in runs)],
+        "nodes": fold(node.name for run in runs for node in run.nodes),
+        "simulated": fold(node.name for run in runs for node in run.nodes if node.simulated),
+        "jobs": sum(map(_jobs, runs)),
+        "commands": sum(run.observed.get("requests", 0) for run in runs),
+    }
+    for run in runs:
+        settled = run.observed.get("settled", {})
+        for action in NODE_ACTIONS:
+            if action in settled:
+                result.setdefault(action, []).extend(settled[action])
+    return result
 
 
 def _jobs(run: Run) -> int:
@@ -70,14 +97,15 @@ def _jobs(run: Run) -> int:
     return sum(bool(job.id) for job in run.jobs) + sum(map(bool, in_cases))
 
 
-def _load(run: Run) -> list[Json]:
-    """Which devices each job of suite `load` held, and when, in seconds from the first submission."""
+def _load(run: Run) -> list[LoadJob]:
     jobs = [job for job in run.ran(LOAD) if job.granted]
     zero = min((job.submitted for job in jobs), default=0)
     return [
         {
             "job": job.id,
-            **{moment: round(getattr(job, moment) - zero, 2) for moment in ("submitted", "started", "ended")},
+            "submitted": round(job.submitted - zero, 2),
+            "started": round(job.started - zero, 2),
+            "ended": round(job.ended - zero, 2),
             "devices": {node: opened(task) for node in job.placements for task in job.tasks(node)[:1]},
         }
         for job in sorted(jobs, key=lambda job: job.started)

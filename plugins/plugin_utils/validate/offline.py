@@ -3,15 +3,15 @@
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from ...module_utils.base.errors import UsageError
-from ...module_utils.contracts.typed import Json
 from ...module_utils.slurm_files import conf, gres
 from ...module_utils.slurm_files.gres import Files
 from ..core.finding import Finding
+from ..core.report import Report
 from ..core.saved import Header, Snapshot
 from ..schedulers.node import Node
 from ..schedulers.slurm.node import SlurmNode
@@ -65,30 +65,31 @@ def findings(configuration: Configuration, machines: Sequence[Node]) -> list[Fin
         for check in CHECKS.values()
         if check.in_suite("config") and not check.live and run.cluster.scheduler in check.on
     ]
-    found = [finding.of(check.id) for check in asked for finding in guarded(partial(check.judge, run))]
-    return folded(explained(found, CHECKS))
+    results = [finding.of(check.id) for check in asked for finding in guarded(partial(check.judge, run))]
+    return folded(explained(results, CHECKS))
 
 
-def lint(folder: Path, version: Version) -> Json:
+def lint(folder: Path, version: Version) -> Report:
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Name the one that holds slurm.conf or gres.conf.")
-    slurm, listed, cgroup = (_load(folder, name) for name in gres.NAMES)
-    for config in (slurm, listed):
+    slurm_conf, gres_conf, cgroup_conf = (_load(folder, name) for name in gres.NAMES)
+    for config in (slurm_conf, gres_conf):
         _refuse_too_many_names(config)
-    files = Files(slurm, listed, cgroup)
+    files = Files(slurm_conf, gres_conf, cgroup_conf)
     if not (files.slurm.exists or files.gres.exists or files.cgroup.exists):
         raise UsageError(f"{folder} holds no slurm.conf, gres.conf or cgroup.conf.")
     nodes = list(files.nodes) if files.slurm.exists else files.named_nodes or [ANY_NODE]
-    found = findings(Configuration(files, version, [], nodes), [])
+    results = findings(Configuration(files, version, [], nodes), [])
+    shown = [replace(finding, nodes=[node for node in finding.nodes if node != ANY_NODE]) for finding in results]
     return {
-        "verdict": verdict(found, enough_coverage=True),
+        "verdict": verdict(results, enough_coverage=True),
         "run": {
             "started": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
             "folder": str(folder),
             "scheduler": "Slurm",
             "version": written(version),
         },
-        "findings": [{**entry(one), "nodes": [node for node in one.nodes if node != ANY_NODE]} for one in found],
+        "findings": [entry(finding) for finding in shown],
     }
 
 
@@ -97,7 +98,8 @@ def _refuse_too_many_names(config: conf.Config) -> None:
     names = 0
     for line in config.lines:
         for key in ("nodename", "nodes", "file", "files", "multiplefiles"):
-            names += len(gres.names(line, key)) if "[" in line.value(key) else 0
+            if "[" in line.value(key):
+                names += len(gres.names(line, key))
         if names > MAX_NAMES_IN_FILE:
             raise UsageError(f"Cannot read {config.path}: its lists stand for more than {MAX_NAMES_IN_FILE:,} names.")
 

@@ -21,17 +21,17 @@ NODE_CHECKS = [
 
 @pytest.mark.parametrize("check", NODE_CHECKS)
 def test_node_check(host: Any, clusterproof: Reader, check: str) -> None:
-    found = [one for one in clusterproof.findings(host) if one.check == check]
+    findings = [finding for finding in clusterproof.findings(host) if finding.check == check]
 
     def said(*statuses: str) -> str:
-        entries = (document.entry(one) for one in found if one.status in statuses)
+        entries = (document.entry(finding) for finding in findings if finding.status in statuses)
         lines = (line for entry in entries for line in (report_text.headline(entry), *report_text.details(entry)))
         return "\n".join(map(report_text.plain, lines))
 
     if problem := said("fail", "error"):
         pytest.fail(problem, pytrace=False)
-    if trap := said("warn"):
-        warnings.warn(trap, stacklevel=1)
+    if warning := said("warn"):
+        warnings.warn(warning, stacklevel=1)
     elif accepted := said("waived"):
         pytest.xfail(accepted)
     elif not said("pass", "known"):

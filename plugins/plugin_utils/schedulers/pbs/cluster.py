@@ -159,6 +159,10 @@ class PbsCluster(Cluster):
         names = [name for name, hook in self.hooks.items() if "exec" in hook.get("event", "")]
         return {file: digest for file, digest in self.state.get("digests", {}).items() if file[:-3] in names}
 
+    def stale_hook_files(self, on_mom: dict[str, str]) -> list[str]:
+        """Given the digests of a mom's hook files, those that it lacks or that are not the server's."""
+        return sorted(file for file, digest in self.mom_hooks.items() if on_mom.get(file) != digest)
+
     @cached_property
     def cgroups(self) -> Json | None:
         """The configuration of hook pbs_cgroups. None if it is not JSON."""

@@ -3,15 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
-from .....module_utils.slurm_files.gres import Files
 from ....core.finding import NODES, Finding, failed, passed, skipped, untested
+from ....core.saved import Snapshot
+from ....schedulers.comparisons import differing_names, files_loaded_at_start, newer_files, runs_other_version
 from ....schedulers.node import Node, is_named, runs
 from ....schedulers.slurm import running
 from ....slurm_files.normalized import NormalizedSettings, of_slurm
-from ....slurm_files.parsed import files_of, parsed_files
-from ....slurm_files.versions import RELOAD_RESTARTS, version_of
+from ....slurm_files.parsed import ParsedFile, files_of, parsed_files
+from ....slurm_files.versions import version_of
 from ...check import check, each_node
 from ...due import once_if, where
 from ...run import Run
@@ -21,6 +22,8 @@ ABOUT_GPUS = (
     *("GresTypes", "AccountingStorageTRES", "AccountingStorageEnforce", "SelectType", "TaskPlugin", "PreemptType"),
     "NodeName",
 )
+# Slurm gives a daemon's start in whole seconds, so a file must be this much newer to count as newer.
+START_MARGIN = 2  # seconds
 
 
 def _controller_hosts(run: Run) -> list[str]:
@@ -30,11 +33,9 @@ def _controller_hosts(run: Run) -> list[str]:
     return seen or [host for host, snapshot in run.snapshots.items() if name and is_named(name, host, snapshot)]
 
 
-def _controller(run: Run) -> tuple[str, Files] | None:
-    for host in _controller_hosts(run):
-        if files := files_of(run.snapshots[host]):
-            return host, files
-    return None
+def _controller_host(run: Run) -> str:
+    """The first whose files were read, if any."""
+    return next((host for host in _controller_hosts(run) if files_of(run.snapshots[host])), "")
 
 
 def _without_controller(run: Run) -> Finding:
@@ -54,13 +55,15 @@ def controller(run: Run) -> Iterator[Finding]:
     """The running controller has the nodes and the GPU settings that its slurm.conf has now."""
     if not run.cluster.name:
         return
-    if not (found := _controller(run)):
+    host = _controller_host(run)
+    files = files_of(run.snapshots[host]) if host else None
+    if not files:
         yield _without_controller(run)
         return
-    written = of_slurm(found[1].slurm)
+    written = of_slurm(files.slurm)
     evidence = [
-        f"{written.where.get(name) or found[1].slurm.path} has {name}={value}, and the controller has {shown}"
-        for name, (value, shown) in running.differences(written, found[1], run.slurm).items()
+        f"{written.where.get(name) or files.slurm.path} has {name}={value}, and the controller has {shown}"
+        for name, (value, shown) in running.differences(written, files, run.slurm).items()
         if name in ABOUT_GPUS
     ]
     if evidence:
@@ -73,21 +76,6 @@ def controller(run: Run) -> Iterator[Finding]:
         yield passed("the controller runs its slurm.conf")
 
 
-def newer_files(run: Run, node: Node) -> dict[str, int]:
-    """The seconds by which each file is newer than the node's slurmd."""
-    started = run.slurm.nodes[node.name].slurmd_started
-    if not node.files or not started:
-        return {}
-    # Older versions reload the other files without a new start time.
-    watched = (
-        {line.path for line in node.files.gres.lines}
-        if run.slurm.version < RELOAD_RESTARTS
-        else node.snapshot["slurm"]["files"]
-    )
-    modified = node.snapshot["slurm"]["modified"].items()
-    return {path: int(at) - started for path, at in modified if path in watched and at >= started + 2}
-
-
 def _has_registered(run: Run, node: Node) -> bool:
     """A node that is powered down has neither a start time nor a version."""
     shown = run.slurm.nodes[node.name]
@@ -98,11 +86,17 @@ def _has_registered(run: Run, node: Node) -> bool:
 @each_node
 def reloaded(run: Run, node: Node) -> Iterator[Finding]:
     """None of the node's files is newer than its slurmd. Until it reloads, jobs follow the old file."""
-    if not node.files or not run.slurm.nodes[node.name].slurmd_started:
+    started = run.slurm.nodes[node.name].slurmd_started
+    if not node.files or not started:
         return
-    newer = newer_files(run, node)
-    if newer:
-        evidence = [f"{path} on {node.name} is {seconds:,} s newer" for path, seconds in newer.items()]
+    slurm = node.snapshot["slurm"]
+    if "slurm.conf" in files_loaded_at_start(run.slurm.version):
+        paths = set(slurm["files"])
+    else:
+        paths = {line.path for line in node.files.gres.lines}
+    written = {path: time for path, time in slurm["modified"].items() if path in paths}
+    if newer := newer_files(written, started, START_MARGIN):
+        evidence = [f"{path} on {node.name} is {int(time) - started:,} s newer" for path, time in newer.items()]
         names = ", ".join(sorted(map(os.path.basename, newer)))
         yield failed(
             f"{names} was written after slurmd started",
@@ -114,12 +108,23 @@ def reloaded(run: Run, node: Node) -> Iterator[Finding]:
         yield passed("slurmd started after its files were written")
 
 
-def _unlike(ours: NormalizedSettings, theirs: NormalizedSettings) -> list[str]:
+def _unlike(copy: NormalizedSettings, original: NormalizedSettings) -> list[str]:
     return [
-        f"{ours.where.get(name) or 'slurm.conf'} has {name}={own[:200]}, and the controller's {other[:200]}"
-        for name in {**ours.values, **theirs.values}
-        if (own := ours.values.get(name, "nothing")) != (other := theirs.values.get(name, "nothing"))
+        f"{copy.where.get(name) or 'slurm.conf'} has {name}={copy.values.get(name, 'nothing')[:200]}, "
+        f"and the controller's {original.values.get(name, 'nothing')[:200]}"
+        for name in differing_names(copy, original)
     ]
+
+
+def _slurm_conf(snapshot: Snapshot) -> ParsedFile:
+    slurm_conf, _, _ = parsed_files(snapshot)
+    return slurm_conf
+
+
+def _shared_gres_conf(nodes: list[Node]) -> str:
+    """Where gres.conf leads on most nodes, if it is a link there."""
+    links = Counter(node.snapshot["slurm"]["gres_link"] for node in nodes)
+    return next((link for link, number in links.most_common(1) if number > len(nodes) / 2), "")
 
 
 @check("config.copies", fault="node", live=True)
@@ -129,45 +134,31 @@ def copies(run: Run) -> Iterator[Finding]:
     Slurm only logs that a node's slurm.conf differs. A script that writes gres.conf often replaces a link to the shared
     copy with a file. On a configless node, commands prefer a leftover local slurm.conf to the one that slurmd uses.
     """
-    found = _controller(run)
+    host = _controller_host(run)
     nodes = [node for node in run.scope if node.files]
-    links = Counter(node.snapshot["slurm"]["gres_link"] for node in nodes)
-    shared = next((link for link, number in links.most_common(1) if link and number > len(nodes) / 2), "")
-    meanings = cache(lambda held: of_slurm(held.config))
-    unlike = cache(
-        lambda held: _unlike(meanings(held), meanings(parsed_files(run.snapshots[found[0]])[0])) if found else []
-    )
+    shared = _shared_gres_conf(nodes)
+    original = of_slurm(_slurm_conf(run.snapshots[host]).config) if host else None
+
+    @cache  # Most nodes share one parsed slurm.conf.
+    def differences(copy: ParsedFile) -> list[str]:
+        return _unlike(of_slurm(copy.config), original) if original else []
+
     for node in nodes:
         assert node.files
-        if found and (evidence := unlike(parsed_files(node.snapshot)[0])):
-            fix = f"Copy slurm.conf from {found[0]} to {NODES}, and reload."
-            yield failed(
-                "slurm.conf differs from the controller's",
-                [node.name],
-                evidence=evidence,
-                fix=fix,
-                status="warn",
-            )
+        warning = partial(failed, nodes=[node.name], status="warn")
+        if evidence := differences(_slurm_conf(node.snapshot)):
+            fix = f"Copy slurm.conf from {host} to {NODES}, and reload."
+            yield warning("slurm.conf differs from the controller's", evidence=evidence, fix=fix)
         elif shared and not node.snapshot["slurm"]["gres_link"] and node.files.gres.exists:
             evidence = [f"{node.files.gres.path} is a link to {shared} on most nodes"]
-            yield failed(
-                "gres.conf is a local file, not the shared one",
-                [node.name],
-                evidence=evidence,
-                fix=f"Make it a link again on {NODES}.",
-                status="warn",
-            )
+            fix = f"Make it a link again on {NODES}."
+            yield warning("gres.conf is a local file, not the shared one", evidence=evidence, fix=fix)
         elif shadow := node.snapshot["slurm"]["shadow"]:
-            yield failed(
-                "a leftover slurm.conf hides the configless one from commands",
-                [node.name],
-                evidence=[shadow],
-                fix=f"Remove it from {NODES}.",
-                status="warn",
-            )
-        elif found:
+            fix = f"Remove it from {NODES}."
+            yield warning("a leftover slurm.conf hides the configless one from commands", evidence=[shadow], fix=fix)
+        elif host:
             yield passed("the node has the controller's slurm.conf", [node.name])
-    if nodes and not found:
+    if nodes and not host:
         yield _without_controller(run)
 
 
@@ -178,21 +169,21 @@ def versions(run: Run, node: Node) -> Iterator[Finding]:
 
     A node that is newer than the controller fails, since Slurm does not support that. An older one is a warning.
     """
-    started = run.slurm.nodes[node.name].slurmd_version
+    slurmd = run.slurm.nodes[node.name].slurmd_version
     installed = node.snapshot["slurm"].get("version", "") if node.snapshot else ""
-    ours = run.cluster.release
-    if not started:
+    release = run.cluster.release
+    if not slurmd:
         return
-    evidence = [f"{node.name} runs {started}, and has {installed or 'an unknown version'} installed"]
-    if version_of(started)[:2] != run.slurm.version[:2]:
-        newer = version_of(started) > run.slurm.version
+    evidence = [f"{node.name} runs {slurmd}, and has {installed or 'an unknown version'} installed"]
+    if version_of(slurmd)[:2] != run.slurm.version[:2]:
+        newer = version_of(slurmd) > run.slurm.version
         yield failed(
-            f"slurmd is {started}, and the controller {ours}",
+            f"slurmd is {slurmd}, and the controller {release}",
             evidence=evidence,
-            fix=f"Install Slurm {ours} on {NODES}.",
+            fix=f"Install Slurm {release} on {NODES}.",
             status="fail" if newer else "warn",
         )
-    elif installed and version_of(installed) != version_of(started):
+    elif runs_other_version(installed, slurmd):
         yield failed(
             "slurmd was upgraded and not restarted", evidence=evidence, fix=f"Restart slurmd on {NODES}.", status="warn"
         )

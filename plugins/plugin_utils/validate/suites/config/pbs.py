@@ -57,24 +57,25 @@ def hooks(run: Run) -> Iterator[Finding]:
     A mom runs whatever is in its own folder, and nothing compares that with the server's until the mom restarts.
     """
     cluster = run.pbs
-    wanted = cluster.mom_hooks
     if cluster.denied:
         yield untested(cluster.denied, fix=AS_ROOT)
         return
     for node in run.scope:
-        held = node.snapshot.get("pbs", {}).get("hooks")
+        on_mom = node.snapshot.get("pbs", {}).get("hooks")
         if node.name not in run.node_on.values():
             yield skipped("a mom's hooks can be read only if it is in the inventory", [node.name])
-        elif held is None and node.snapshot:
-            yield untested("only root can read a mom's hooks", [node.name], fix="Add --become.")
-        elif held is not None and (differing := sorted(file for file in wanted if held.get(file) != wanted[file])):
-            evidence = [
-                f"mom_priv/hooks/{file} on {node.name} {'differs' if file in held else 'is missing'}"
-                for file in differing
-            ]
-            summary = f"the mom's copy of hook {differing[0][:-3]} is not the server's"
+        elif on_mom is None:
+            if node.snapshot:
+                yield untested("only root can read a mom's hooks", [node.name], fix="Add --become.")
+        elif stale := cluster.stale_hook_files(on_mom):
             yield failed(
-                summary, [node.name], evidence=evidence, fix=f"Import the hook again, or restart the mom on {NODES}."
+                f"the mom's copy of hook {stale[0][:-3]} is not the server's",
+                [node.name],
+                evidence=[
+                    f"mom_priv/hooks/{file} on {node.name} {'differs' if file in on_mom else 'is missing'}"
+                    for file in stale
+                ],
+                fix=f"Import the hook again, or restart the mom on {NODES}.",
             )
-        elif held is not None:
+        else:
             yield passed("the mom holds the server's hooks", [node.name])
