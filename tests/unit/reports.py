@@ -2,6 +2,7 @@
 
 import json
 
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.core.finding import passed, to_saved
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import document
 
 HOSTILE = "<script>document.title='x'</script> {{ 7*7 }} ]]> \x1b[2J\x00 \"\\ `*[a](b)* &amp;"
@@ -10,6 +11,13 @@ SHOWN = HOSTILE.replace("\x1b", r"\x1b").replace("\x00", r"\x00")
 
 def built(recording):
     return json.loads(json.dumps(document.build([recording.run])))
+
+
+def measuring(lab, *numbers):
+    """With a finding for each number, which is a name, a value, a unit and any node."""
+    findings = (passed("it was measured", nodes).measuring(name, value, unit) for name, value, unit, *nodes in numbers)
+    lab.observed["notes"] = [to_saved(finding.of("site.speed")) for finding in findings]
+    return built(lab)
 
 
 def failing(lab):

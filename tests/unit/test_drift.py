@@ -12,7 +12,8 @@ from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors impor
 from ansible_collections.clusterproof.hpc.plugins.module_utils.node import watched
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm_files import conf, gres
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.core.store import Store
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.drift import baseline, runs, settings
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.drift import baseline, declared, runs, settings
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.drift.compare import COMPARISONS
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.drift.fleet import Fleet
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files import normalized
 from tests.harness import ROOT
@@ -21,39 +22,18 @@ RECORDED = ROOT / "tests/recorded/drift"
 OPEN = ("ConstrainDevices=yes", "ConstrainDevices=no")
 
 
-class Site:
-    def __init__(self, nodes):
-        store = Store(RECORDED)
-        self.header, self.cluster_state = store.read("run"), store.read("cluster")
-        names, record = [f"node{n}" for n in range(1, nodes + 1)], self.cluster_state.pop("nodes").split("\n\n")[0]
-        self.records = {name: record.replace("node1", name) for name in names}
-        node, ctl = (
-            json.dumps(one).replace("[1-3]", f"[1-{nodes}]") for one in store.snapshots(["node1", "ctl"]).values()
-        )
-        self.texts = {"ctl": ctl} | {name: node.replace("node1", name) for name in names}
-        self.header |= {"hosts": list(self.texts), "inventory": list(self.texts)}
-        self.cluster_state["partitions"] = self.cluster_state["partitions"].replace("[1-3]", f"[1-{nodes}]")
-        self.given = {}
+class Drifting:
+    """A cluster to judge night after night. A subclass sets header, cluster_state, texts and given."""
 
     def change(self, hosts, old, new):
         for host in hosts.split():
             assert old in self.texts[host]
             self.texts[host] = self.texts[host].replace(old, new)
 
-    def declare(self, hosts, old, new):
-        """In the running controller. Its slurm.conf is left out, so that only the classes are at stake."""
-        self.texts.pop("ctl", None)
-        for host in hosts.split():
-            self.records[host] = self.records[host].replace(old, new)
-
-    def lose_card(self, hosts):
-        self.change(hosts, "0000:38:00.0/information", "0000:38:00.0/gone")
-
     def fleet(self, **variables):
         chosen = settings.from_variables({f"drift_{name}": value for name, value in variables.items()})
         snapshots = ((host, json.loads(text)) for host, text in self.texts.items())
-        cluster_state = self.cluster_state | {"nodes": "\n\n".join(self.records.values())}
-        scheduler = runs.scheduler_from(cluster_state)
+        scheduler = runs.scheduler_from(self.cluster_state)
         return Fleet(self.header | {"settings": vars(chosen)}, snapshots, scheduler, **copy.deepcopy(self.given))
 
     def accept(self, **variables):
@@ -67,6 +47,47 @@ class Site:
         self.given.pop("earlier", None)
         found = (one for one in self.report(**variables)["findings"] if one["status"] in ("fail", "warn", "error"))
         return [(" ".join(one["nodes"]), one["summary"]) for one in found]
+
+
+class Site(Drifting):
+    def __init__(self, nodes):
+        store = Store(RECORDED)
+        self.header, self.cluster_state = store.read("run"), store.read("cluster")
+        names, record = [f"node{n}" for n in range(1, nodes + 1)], self.cluster_state.pop("nodes").split("\n\n")[0]
+        self.records = {name: record.replace("node1", name) for name in names}
+        node, ctl = (
+            json.dumps(one).replace("[1-3]", f"[1-{nodes}]") for one in store.snapshots(["node1", "ctl"]).values()
+        )
+        self.texts = {"ctl": ctl} | {name: node.replace("node1", name) for name in names}
+        self.header |= {"hosts": list(self.texts), "inventory": list(self.texts)}
+        self.cluster_state["partitions"] = self.cluster_state["partitions"].replace("[1-3]", f"[1-{nodes}]")
+        self.given = {}
+
+    def declare(self, hosts, old, new):
+        """In the running controller. Its slurm.conf is left out, so that only the classes are at stake."""
+        self.texts.pop("ctl", None)
+        for host in hosts.split():
+            self.records[host] = self.records[host].replace(old, new)
+
+    def lose_card(self, hosts):
+        self.change(hosts, "0000:38:00.0/information", "0000:38:00.0/gone")
+
+    def fleet(self, **variables):
+        self.cluster_state["nodes"] = "\n\n".join(self.records.values())
+        return super().fleet(**variables)
+
+
+class PbsSite(Drifting):
+    """The recorded PBS validation, as a drift run that watches no files."""
+
+    def __init__(self):
+        store = Store(ROOT / "tests/recorded/pbs")
+        self.header = store.read("run") | {"kind": "drift", "time": 0}
+        self.cluster_state = store.read("cluster")
+        nothing = {"files": {}, "keys": {}, "site_files": [], "commands": []}
+        snapshots = store.each_snapshot(self.header["hosts"])
+        self.texts = {host: json.dumps(snapshot | {"watched": nothing}) for host, snapshot in snapshots}
+        self.given = {}
 
 
 def test_one_line_names_the_nodes_the_key_the_place_and_both_values():
@@ -381,3 +402,58 @@ def test_what_the_driver_does_not_know_of_an_idle_card_is_not_drift():
 
     site.change("node2", "96.00.DA", "97.00.DA")
     assert site.alarms() == [("node2", "gpu:vbios=97.00.da.00.0c; the other 2 have 96.00.da.00.0c")]
+
+
+def test_a_healthy_pbs_cluster_passes_every_comparison():
+    site = PbsSite()
+    site.accept()
+    site.given["declared"] = declared.stored({}, {"queues": [{"name": "workq", "attributes": {"enabled": True}}]})
+
+    report = site.report()
+
+    assert (report["verdict"], report["run"]["scheduler"], report["run"]["classes"]) == ("pass", "PBS", ["node[1-3]"])
+    assert {one["check"] for one in report["findings"] if one["status"] == "pass"} == set(COMPARISONS)
+
+
+def test_pbs_shows_drift_in_its_server_its_vnodes_and_its_moms_hooks():
+    site = PbsSite()
+    site.accept()
+    site.cluster_state["server"]["ctl"]["max_array_size"] = "5"
+    site.cluster_state["node"]["node1"]["provision_enable"] = "False"
+    site.change("node2", "pbs_cgroups.CF", "gone.CF")
+    site.change("node3", "57189e63f151", "000000000000")
+
+    assert site.alarms() == [
+        ("node1", "vnode:provision_enable=False; the other 2 have True"),
+        ("", "pbs:server: max_array_size=5; the baseline has 10000"),
+        ("node2", "mom_priv/hooks:pbs_cgroups.CF=missing; the server has #bac05fb232fa"),
+        ("node3", "mom_priv/hooks:pbs_cgroups.PY=#000000000000; the server has #57189e63f151"),
+    ]
+
+
+def test_pbs_is_held_to_what_the_inventory_declares():
+    site = PbsSite()
+    objects = {
+        "server": {"log_events": 3},
+        "resources": [{"name": "ngpus", "schedulable": False}, {"name": "hpmem", "state": "absent"}],
+        "queues": [{"name": "new"}],
+        "nodes": [{"name": "node[1-2]", "attributes": {"priority": 5}}],
+    }
+    site.given["declared"] = declared.stored({}, objects)
+
+    assert [(one["key"], *one["nodes"]) for one in site.report()["findings"] if one["status"] == "fail"] == [
+        ("pbs:server: log_events",),
+        ("pbs:resource hpmem",),
+        ("pbs:queue new",),
+        ("own-vnode:priority", "node1", "node2"),
+        ("sched_config:resources",),
+    ]
+
+
+def test_what_is_declared_for_the_other_scheduler_is_an_error():
+    for site, why in ((PbsSite(), "has no accounting database"), (Site(3), "does not run PBS")):
+        site.given["declared"] = declared.stored({"accounts": [{"name": "a"}]}, {"queues": [{"name": "workq"}]})
+
+        (error,) = (one for one in site.report()["findings"] if one["status"] == "error")
+
+        assert error["summary"].endswith(why)

@@ -8,7 +8,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import html
-from tests.unit.reports import SHOWN, built, failing, hostile, large
+from tests.unit.reports import HOSTILE, SHOWN, built, failing, hostile, large, measuring
 
 OFFLINE = ("gpu", "quic", "background-networking", "component-update", "sync")
 
@@ -84,6 +84,15 @@ def test_text_from_a_cluster_is_text_and_drift_stands_side_by_side(show, browser
     assert [find(tag)[0].text for tag in ("del", "ins")] == [SHOWN, "b"]
     assert "</script>n" in [row.text for row in find("#map tbody th")]
     assert len(find("script")) == 2
+
+
+def test_a_findings_details_have_its_measurements(show, lab):
+    find = show(measuring(lab, ("copy", 12.5, "GB/s", "node1"), ("copy", 3, "GB/s", "node2"), (HOSTILE, 2, "s")))
+
+    assert [line.get_property("textContent") for line in find(".finding .metrics li")] == [
+        "copy: 2 values, from 3 GB/s on node2 to 12.5 GB/s on node1",
+        f"{SHOWN}: 2 s",
+    ]
 
 
 def test_on_paper_every_failure_is_open_and_there_is_a_place_to_sign(show, browser, lab):

@@ -11,9 +11,9 @@ import pytest
 from markdown_it import MarkdownIt
 from prometheus_client.parser import text_string_to_metric_families
 
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import forms, terminal
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import forms, html, terminal
 from tests.harness import ROOT, SCRIPTS, command, finish
-from tests.unit.reports import HOSTILE, SHOWN, built, failing, hostile, large
+from tests.unit.reports import HOSTILE, SHOWN, built, failing, hostile, large, measuring
 
 
 def cases(report):
@@ -51,6 +51,36 @@ def test_the_textfile_has_the_verdict_and_the_failing_node(lab):
         ("node2", "binding.cores")
     ]
     assert len({(one.name, *one.labels.values()) for one in found}) == len(found)
+
+
+def test_the_textfile_has_each_measurement_once_and_no_gauge_for_none(lab):
+    assert "measurement" not in forms.prometheus(built(lab))
+
+    copies = [("copy", 12.5, "GB/s", "node1"), ("copy", 3, "GB/s", "node2"), ("copy", 4, "GB/s", "node2")]
+    report = measuring(lab, *copies, (HOSTILE, 1e-9, "s"))
+
+    common = {"cluster": "lab", "kind": "validate", "check": "site.speed"}
+    assert [(one.labels, one.value) for one in samples(report) if one.name == "clusterproof_measurement"] == [
+        (common | {"name": "copy", "unit": "GB/s", "node": "node1"}, 12.5),
+        (common | {"name": "copy", "unit": "GB/s", "node": "node2"}, 3),
+        (common | {"name": SHOWN, "unit": "s", "node": ""}, 1e-9),
+    ]
+
+
+def test_a_secret_in_a_measurements_name_or_unit_is_in_no_form(lab):
+    report = measuring(lab, ("ping https://u:s3cret@host", 1, "token=s3cret"))
+
+    assert not any("s3cret" in form.render(report) for form in forms.FORMS.values())
+    assert "(hidden)" in forms.prometheus(report)
+
+
+def test_many_measurements_take_few_lines():
+    metrics = [{"name": f"disk{at % 20}", "value": at * 1.5, "unit": "", "node": f"n{at}"} for at in range(5000)]
+
+    lines = html.measurements(metrics)
+
+    assert (len(lines), lines[-1]) == (13, "and 8 more in report.json")
+    assert lines[1] == "disk1: 250 values, from 1.5 on n1 to 7,472 on n4981"
 
 
 def test_text_from_a_cluster_is_plain_text_in_every_form(lab):

@@ -110,9 +110,8 @@ def between(
         if section not in PARTIAL or (name in have.values and name in want.values):
             value = have.values.get(name, UNSET)
             expected = want.values.get(name, UNSET)
-            differences.append(
-                Difference(section, name, hosts, value, expected, source, fix, place(have, name, expected))
-            )
+            where = place(have, name, expected)
+            differences.append(Difference(section, name, hosts, value, expected, source, fix, where))
     return differences
 
 
