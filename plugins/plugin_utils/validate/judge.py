@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypedDict
 
 from ...module_utils.base.hostlist import fold, natural
 from ..core.finding import NODES, STATUSES, Finding, by_node, from_saved, skipped, untested
+from ..core.report import Coverage
 from ..core.waivers import waived
 from . import check_files, proof
 from .catalogue import CHECKS
@@ -17,18 +17,6 @@ from .suites.gpu.devices import gpus_proved
 MAX_EVIDENCE = 25  # lines in a finding that stands for many nodes
 # An error of these is about the run's own housekeeping, and takes nothing from what was tested.
 HOUSEKEEPING = ("run.leftovers", "run.results")
-
-
-class _GpuCoverage(TypedDict, total=False):
-    gpus: int
-    gpus_tested: int | None  # None if the run was not to open any
-
-
-class Coverage(_GpuCoverage):
-    nodes: int
-    untested_nodes: list[str]
-    percent: float
-    minimum: float
 
 
 @dataclass(frozen=True)

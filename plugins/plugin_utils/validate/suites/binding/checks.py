@@ -10,6 +10,7 @@ from .....module_utils.contracts.resources import Placement
 from .....module_utils.node.hardware import Gpu
 from .....module_utils.slurm_files.gres import Device, core_indexes
 from ....core.finding import NODES, Finding, failed, passed, plural, skipped, untested
+from ....core.report import Picture, PicturedGpu
 from ....schedulers.node import Node
 from ....schedulers.observation import Observation, opened
 from ....schedulers.slurm.observation import allocated, fields, requested
@@ -51,18 +52,18 @@ def _pictured(finding: Finding, node: Node, job: Observation[object] | None = No
     wrong = {card.device: "no core here" for card in given if not node.sockets_near(card) & own}
     wrong |= {card.device: f"gres.conf: {_sockets(said)}" for _, card, said in _misplaced(node)}
     gpus = [
-        {
-            "device": card.device,
-            "near": sorted(node.sockets_near(card)),
-            "held": card in given,
-            "wrong": wrong.get(card.device, ""),
-        }
+        PicturedGpu(
+            device=card.device,
+            near=sorted(node.sockets_near(card)),
+            held=card in given,
+            wrong=wrong.get(card.device, ""),
+        )
         for card in node.cards
     ]
-    shape = {"node": node.name, "sockets": node.sockets, "cores": node.cores}
-    return replace(
-        finding, data={"picture": {**shape, "gpus": gpus, "job": job.id if job else "", "held_cores": cores}}
+    picture = Picture(
+        node=node.name, sockets=node.sockets, cores=node.cores, gpus=gpus, job=job.id if job else "", held_cores=cores
     )
+    return replace(finding, data={"picture": picture})
 
 
 class _WrongCores(NamedTuple):
