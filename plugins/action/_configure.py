@@ -1,6 +1,5 @@
 """Role `configure` up to its rollout: read the hosts, plan the change, and see that a reload is safe."""
 
-import shlex
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict
@@ -13,33 +12,32 @@ from ..module_utils.base.errors import ClusterError
 from ..module_utils.base.hostlist import fold
 from ..module_utils.contracts.typed import Json
 from ..module_utils.slurm.accounting import declaration
-from ..plugin_utils.configure import journal, pbs, plan, reload, rollout
+from ..plugin_utils.ansible_glue.collecting import CollectAction
+from ..plugin_utils.configure import journal, pbs, plan, reload, rollout, settings
 from ..plugin_utils.configure.wanted import devices_named
-from ..plugin_utils.core import convert
+from ..plugin_utils.core.saved import Snapshot
 from ..plugin_utils.core.store import Store, snapshot_name
 from ..plugin_utils.schedulers import submit_host
 from ..plugin_utils.schedulers.choice import scheduler_of_hosts
+from ..plugin_utils.schedulers.pbs.cluster import PbsCluster
 from ..plugin_utils.schedulers.slurm.cluster import SlurmCluster
+from ..plugin_utils.validate import settings as validate_settings
 from ..plugin_utils.validate import workflow
-from ..plugin_utils.validate.settings import Settings
-from . import _collect
+from ..plugin_utils.validate.run import Run
+
+# Export needs the text of PBS's hooks, which a reading of the cluster otherwise leaves out.
+_READ_OPTIONS = {PbsCluster.module: {"content": True}}
 
 
-def _seconds(value: object) -> int:
-    if not str(value).isdigit():
-        raise ValueError("must be a whole number of seconds")
-    return int(str(value))
-
-
-class ActionModule(_collect.ActionModule):
+class ActionModule(CollectAction):
     def act(self, arguments: Json) -> Json:
         if arguments["step"] == "begin":
             return self.begin()
         self.store = Store(arguments["folder"])
         steps: dict[str, Callable[[], Json]] = {
-            "read": self.read,
+            "read_host": self.read_host,
             "find_journal": self.find_journal,
-            "look": self.look,
+            "read_cluster": self.read_cluster,
             "plan": self.plan_change,
             "read_left_out": partial(self.collect, self.store, {}, {"ask_driver": False}),
             "find_controller": self.find_controller,
@@ -50,75 +48,76 @@ class ActionModule(_collect.ActionModule):
     def begin(self) -> Json:
         # Ansible removes its own temporary folder when it ends.
         folder = Path(tempfile.mkdtemp(dir=constants.DEFAULT_LOCAL_TMP))
-        store = Store.begin(folder, {"settings": asdict(Settings()), **self.play(), "limited": False})
+        store = Store.begin(folder, {"settings": asdict(validate_settings.Settings()), **self.play(), "limited": False})
         self.begin_declarations(store)
         return {"folder": str(folder)}
 
-    def read(self) -> Json:
+    def read_host(self) -> Json:
         self.refuse_slips("configure")
         self.refuse_other_declarations(self.store)
         options = self.configure_options()
-        own = {
-            "timeout": convert.converted("configure_timeout", _seconds, self.variable("configure_timeout")),
-            "may_restart": convert.converted("configure_restart", convert.switch, self.variable("configure_restart")),
-            "restart_command": convert.converted(
-                "configure_restart_command", shlex.split, str(self.variable("configure_restart_command"))
-            ),
-        }
-        every = [options, *options["by_nodes"].values()]
-        wanted = [path for one in every for path in devices_named(one["gres"])]
-        needs = {"wanted": sorted(set(wanted)), "detects": any(one["autodetect"] for one in every)}
-        return self.collect(self.store, {"options": options, "rollout": own}, needs)
+        chosen = settings.from_variables({name: self.variable(name) for name in settings.VARIABLES})
+        for_rollout = settings.RolloutSettings(
+            timeout=chosen.timeout, may_restart=chosen.restart, restart_command=chosen.restart_command
+        )
+        declarations = [options, *options["by_nodes"].values()]
+        devices = {path for declared in declarations for path in devices_named(declared["gres"])}
+        needs = {"wanted": sorted(devices), "detects": any(declared["autodetect"] for declared in declarations)}
+        return self.collect(self.store, {"options": options, "rollout": for_rollout}, needs)
 
     def find_journal(self) -> Json:
-        """Of a rollout that has not ended."""
+        """The journal of a rollout that has not ended, and the host that has it."""
         for host, snapshot in self.store.each_snapshot(self.store.read("run")["hosts"]):
-            if path := snapshot.get("slurm", {}).get("journal"):
+            if "slurm" in snapshot and (path := snapshot["slurm"].get("journal")):
                 return {"host": host, "journal": path}
         return {"host": "", "journal": ""}
 
-    def look(self) -> Json:
-        host = self.delegate
-        if scheduler_of_hosts(self.store).module == "_pbs":
-            submit_host.read_cluster(self.store, host, partial(self.ask, "_pbs"), content=True)
-        else:
-            submit_host.read_cluster(
-                self.store, host, partial(self.ask, "_slurm", slurm_bin=self.arguments["slurm_bin"])
-            )
+    def read_cluster(self) -> Json:
+        scheduler = scheduler_of_hosts(self.store)
+
+        def call(action: str, request: Json) -> Json:
+            return self.ask(scheduler.module, action, request, **scheduler.module_options(self.arguments["slurm_bin"]))
+
+        submit_host.read_cluster(self.store, self.delegate, call, **_READ_OPTIONS.get(scheduler.module, {}))
         return {}
 
     def plan_change(self) -> Json:
-        run, accounting = workflow.load(self.store), self.variable("configure_accounting") or {}
+        """Which of the role's remaining tasks are to run. PBS's modules plan their changes themselves."""
+        run = workflow.load(self.store)
+        accounting = self.variable("configure_accounting") or {}
         declared = declaration.parse(plan.accounting_options(accounting))
-        if pbs.declared(self.variable("configure_pbs") or {}, run):
+        for_pbs = pbs.checked(self.variable("configure_pbs") or {})
+        if isinstance(run.cluster, PbsCluster):
             return {"reload": "none", "submit": run.cluster.submit_host, "accounting": False, "pbs": True}
-        found = plan.plan(run)
+        if for_pbs:
+            raise ClusterError(f"configure_pbs is set, but {run.cluster.error or 'the cluster does not run PBS'}.")
+        return self.plan_for_slurm(run, declared if accounting else None)
+
+    def plan_for_slurm(self, run: Run, accounting: declaration.Declaration | None) -> Json:
+        planned = plan.plan(run)
         left_out = []
-        if found.reload == "none":
-            self.say(
-                "Slurm's files are as declared."
-                if found.declares
-                else "No variable declares anything for Slurm's files."
-            )
+        if planned.reload != "none":
+            if accounting is not None:
+                tres = {name for change in set(planned.changes.values()) for name in change.tracked_tres}
+                plan.check_accounting(run.slurm, accounting, sorted(tres))
+            self.refuse_unallowed_restart(planned, run.slurm)
+            left_out = reload.hosts_to_read(planned, run.slurm, self.left_out())
+        elif planned.declares:
+            self.say("Slurm's files are as declared.")
         else:
-            if accounting:
-                tres = {name for change in set(found.changes.values()) for name in change.tracked}
-                plan.check_accounting(run.slurm, declared, sorted(tres))
-            self.refuse_unallowed_restart(found, run.slurm)
-            left_out = reload.hosts_to_read(found, run.slurm, self.left_out())
-        submit = run.cluster.submit_host
+            self.say("No variable declares anything for Slurm's files.")
         return {
-            "reload": found.reload,
+            "reload": planned.reload,
             "left_out": left_out,
-            "submit": submit,
-            "accounting": bool(accounting),
+            "submit": run.cluster.submit_host,
+            "accounting": accounting is not None,
             "pbs": False,
         }
 
-    def refuse_unallowed_restart(self, found: plan.Plan, cluster: SlurmCluster) -> None:
-        daemon_hosts = [*found.nodes.values(), *found.controllers]
-        unwilling = [host for host in daemon_hosts if not found.hosts[host]["rollout"]["may_restart"]]
-        if found.reload == "restart" and unwilling and not self.check_mode:
+    def refuse_unallowed_restart(self, planned: plan.FilesPlan, cluster: SlurmCluster) -> None:
+        daemon_hosts = [*planned.nodes.values(), *planned.controllers]
+        unwilling = [host for host in daemon_hosts if not planned.hosts[host]["rollout"]["may_restart"]]
+        if planned.reload == "restart" and unwilling and not self.check_mode:
             raise ClusterError(
                 f"Nothing was written: Slurm {cluster.release} takes this change only with a restart of slurmctld and "
                 f"slurmd. Allow that for {fold(unwilling)} with configure_restart=true."
@@ -129,7 +128,7 @@ class ActionModule(_collect.ActionModule):
         in_play = set(header["hosts"])
         return [host for host in header["inventory"] if host not in in_play]
 
-    def others(self) -> dict[str, Json]:
+    def others(self) -> dict[str, Snapshot]:
         """The snapshots of the hosts outside the play that were read."""
         return {
             host: snapshot for host, snapshot in self.store.each_snapshot(self.left_out()) if "error" not in snapshot
@@ -140,20 +139,20 @@ class ActionModule(_collect.ActionModule):
         return {"host": reload.controller_host(dict(in_play), self.others())}
 
     def check_reload(self) -> Json:
-        """On the controller's host, where alone `scontrol show config` says whether slurm.conf is the one in use."""
+        """This runs on the controller's host: only there does scontrol say whether slurm.conf is the one in use."""
         run = workflow.load(self.store)
         controller = partial(self.ask, "_controller", slurm_bin=self.arguments["slurm_bin"])
-        cluster = SlurmCluster(controller("look", {"with_files": False})["cluster_state"])
-        found = reload.Reload(plan.plan(run), self.others(), cluster, self.delegate)
-        path = found.controller.snapshot["slurm"]["journal"]
+        cluster = rollout.read_cluster(controller)
+        planned_reload = reload.Reload(plan.plan(run), self.others(), cluster, self.delegate)
+        path = planned_reload.controller.snapshot["slurm"]["journal"]
         if path and rollout.stopped_run(path, controller):
             raise ClusterError("Nothing was written: an earlier run was stopped. Run `clusterproof cleanup` first.")
-        found.refuse_if_unsafe()
-        if found.with_old_files and found.controller.change.changed_settings:
-            self.warn(f"The play lacks {fold(found.with_old_files)}, which keeps its old slurm.conf.")
+        planned_reload.refuse_if_unsafe()
+        if planned_reload.with_old_files and planned_reload.controller.change.changed_settings:
+            self.warn(f"The play lacks {fold(planned_reload.with_old_files)}, which keeps its old slurm.conf.")
         private = self.private_store(self.store)
-        for host in found.plan.hosts:
-            private.write(snapshot_name(host), found.request_for(host))
-        begun = journal.begin(found, run.tag)
+        for host in planned_reload.plan.hosts:
+            private.write(snapshot_name(host), planned_reload.request_for(host))
+        begun = journal.begin(planned_reload, run.tag)
         self.store.write("rollout", {"journal": asdict(begun)})
         return {"hosts": rollout.hosts_of_step(begun)}

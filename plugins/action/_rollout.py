@@ -3,10 +3,12 @@
 import multiprocessing
 import os
 from dataclasses import asdict
+from typing import cast
 
 from ..module_utils.base.errors import ClusterError
 from ..module_utils.base.hostlist import fold
 from ..module_utils.contracts.job import TAG
+from ..module_utils.contracts.rollout import FilesAnswer, FilesRequest
 from ..module_utils.contracts.typed import Json
 from ..plugin_utils.ansible_glue.action import Action, described, within
 from ..plugin_utils.configure import rollout
@@ -41,12 +43,15 @@ class ActionModule(Action):
     def answer_name(self, host: str) -> str:
         return snapshot_name(f"{host}.answer")
 
+    def request_for(self, host: str) -> FilesRequest:
+        return cast(FilesRequest, self.private_store(self.store).read(snapshot_name(host)))
+
     def on_host(self, journal: Journal) -> Json:
         """A failure on one host must reach the next step of all the others, so it is saved and not raised."""
         host = self.variables["inventory_hostname"]
-        task = rollout.task_for(journal, host, lambda: self.private_store(self.store).read(snapshot_name(host)))
+        task = rollout.task_for(journal, host, lambda: self.request_for(host))
         try:
-            answer = self.call("_files", journal.step, task)
+            answer = cast(FilesAnswer, self.call("_files", journal.step, task))
         except ClusterError as error:
             answer = {"error": described(error)}
         diff = answer.pop("diff", [])
@@ -56,26 +61,19 @@ class ActionModule(Action):
         return {"changed": bool(diff) or journal.step in ("put_back", "restart"), "diff": diff}
 
     def advance(self, journal: Journal) -> Json:
-        answers = {}
+        answers: rollout.Answers = {}
         for host in rollout.hosts_of_step(journal):
             if answer := self.store.read(self.answer_name(host)):
-                answers[host] = answer
+                answers[host] = cast(FilesAnswer, answer)
                 self.store.path(self.answer_name(host)).unlink()
-        self.warn(answers)
+        for warning in rollout.warnings(answers):
+            self.warn(f"{warning}.")
         if self.check_mode:
             rollout.refuse_failed_try(journal, answers)
             self.say(f"Would change {rollout.intent(journal)}.")
             return {"hosts": [], "changed": True}
         self.rollout(journal).advance(answers)
         return self.saved(journal)
-
-    def warn(self, answers: rollout.Answers) -> None:
-        hosts_of: dict[str, list[str]] = {}
-        for host, answer in answers.items():
-            for warning in answer.get("warnings", ()):
-                hosts_of.setdefault(warning, []).append(host)
-        for warning, hosts in hosts_of.items():
-            self.warn(f"{fold(hosts)}: {warning}.")
 
     def resume(self, path: str) -> Json:
         try:

@@ -3,9 +3,10 @@
 from collections import Counter
 
 from ..module_utils.base.errors import ClusterError
+from ..module_utils.contracts.rollout import Edits
 from ..module_utils.contracts.typed import Json
 from ..modules.slurm_gres import DOCUMENTATION
-from ..plugin_utils.ansible_glue.editing import FilesAction
+from ..plugin_utils.ansible_glue.editing import FilesAction, with_off
 from ..plugin_utils.configure import wanted
 from ..plugin_utils.configure.change import Change, declaring, gres_change, is_shared, refuse
 from ..plugin_utils.validate.offline import node_from_files
@@ -17,18 +18,20 @@ class ActionModule(FilesAction):
         if not (options["gres"] or options["discover"] or options["autodetect"]):
             raise ClusterError("There is nothing to do: give gres, discover or autodetect.")
         needs = {"wanted": wanted.devices_named(options["gres"]), "detects": bool(options["autodetect"])}
-        snapshot, files, own = self.read(options["slurm_conf"], options["path"], **needs)
-        name = self.node(options["node"] or own, files)
-        if options["discover"] and name != own:
+        snapshot, files, own_node = self.read(options["slurm_conf"], options["path"], **needs)
+        name = self.node(options["node"] or own_node, files)
+        if options["discover"] and name != own_node:
             raise ClusterError(f"The GPUs of {name} can be discovered only on {name}. Use role configure for that.")
         goal = {name: wanted.wanted(node_from_files(name, snapshot), files, options, Change(snapshot, {}).version)}
-        shared = is_shared(snapshot, files) or name != own if options["shared"] is None else options["shared"]
+        shared = options["shared"]
+        if shared is None:
+            shared = is_shared(snapshot, files) or name != own_node
         change = Change(snapshot, {"gres.conf": gres_change(goal, name, shared)})
-        result = {"node": name, "gres": goal[name].gres}
+        result: Json = {"node": name, "gres": goal[name].gres}
         if not change.texts:
             return {**result, "reload": "none"}
-        assumed = {"slurm.conf": declaring(goal)}
-        machines = {name: snapshot} if name == own else {}
+        assumed: Edits = {"slurm.conf": declaring(goal)}
+        machines = {name: snapshot} if name == own_node else {}
         refuse(Change(snapshot, change.edits | assumed).objections([name], machines, options["ignore_checks"]))
         named = {item.name for item in files.declared(name)}
         disagrees = Counter(files.declared(name)) != Counter(item for item in goal[name].declared if item.name in named)
@@ -37,9 +40,6 @@ class ActionModule(FilesAction):
                 f"Nothing was written: these lines need Gres={goal[name].gres}, and {files.nodes[name]['gres']}. "
                 "Set slurm_conf_follows if that is about to change, or use role configure, which changes both."
             )
-        return {**result, **self.write(change, name if name == own else "", options["backup"], assume=assumed)}
-
-
-def with_off(arguments: Json) -> Json:
-    """YAML reads a bare `off` as false."""
-    return {**arguments, "autodetect": "off"} if arguments.get("autodetect") is False else arguments
+        request = change.request(try_as=name if name == own_node else "")
+        request["assume"] = assumed
+        return result | self.write(change, request, options["backup"])

@@ -14,19 +14,25 @@ from ..plugin_utils.validate.offline import node_from_files
 class ActionModule(FilesAction):
     def act(self, arguments: Json) -> Json:
         options = self.options(DOCUMENTATION, arguments)
-        snapshot, files, own = self.read(options["slurm_conf"], options["path"])
-        name, version = self.node(options["node"] or own, files), Change(snapshot, {}).version
-        node, resolution = node_from_files(name, snapshot), resolve(files, name, version)
-        return {
+        snapshot, files, own_node = self.read(options["slurm_conf"], options["path"])
+        name = self.node(options["node"] or own_node, files)
+        version = Change(snapshot, {}).version
+        node = node_from_files(name, snapshot)
+        resolution = resolve(files, name, version)
+        result: Json = {
             "node": name,
-            "declared": node.record["Gres"],
+            "declared": node.gres_as_shown,
             "gres": [entry_of(line) for line in files.lines(name) if line.get("name")],
             "autodetect": files.autodetect(name) or "off",
             "counts": {record.name: resolution.total(record.name) for record in resolution.granted},
             "problems": [f"{problem.summary}: {'; '.join(problem.evidence)}" for problem in resolution.problems],
-            "gpus": [
-                {**card._asdict(), "local_cpus": fold_ids(card.local_cpus), "cores": cores_near(node, card, version)}
-                for card in (node.cards if name == own else [])
-            ],
-            "driver": hardware.driver_version(snapshot["hardware"]) if name == own else "",
+            "gpus": [],
+            "driver": "",
         }
+        if name == own_node:
+            result["gpus"] = [
+                {**card._asdict(), "local_cpus": fold_ids(card.local_cpus), "cores": cores_near(node, card, version)}
+                for card in node.cards
+            ]
+            result["driver"] = hardware.driver_version(snapshot["hardware"])
+        return result

@@ -11,11 +11,11 @@ author: The clusterproof maintainers
 options:
   action:
     description:
-      - V(look) reads the host's files and the running cluster.
+      - V(read_cluster) reads the host's files and the running cluster.
       - V(read_journal), V(record) and V(end_journal) keep the journal.
       - V(reconfigure) reloads. V(give_back) and V(keep_logging) restore what that has changed.
     type: str
-    choices: [look, read_journal, record, end_journal, reconfigure, give_back, keep_logging]
+    choices: [read_cluster, read_journal, record, end_journal, reconfigure, give_back, keep_logging]
     required: true
   arguments:
     description: What the action needs, as JSON text.
@@ -41,16 +41,18 @@ answer:
 """
 
 import json
+from typing import List, Mapping
 
 from ..module_utils.base.internal_module import serve
 from ..module_utils.base.masking import HIDDEN, mask
+from ..module_utils.contracts.rollout import ClusterReading
 from ..module_utils.contracts.typed import Json
 from ..module_utils.node import collector
 from ..module_utils.slurm import cluster_state, rollout_journal
 from ..module_utils.slurm.client import Client
 from ..module_utils.slurm.rollout import reloading
 
-ACTIONS = ["look", "read_journal", "record", "end_journal", "reconfigure", "give_back", "keep_logging"]
+ACTIONS = ["read_cluster", "read_journal", "record", "end_journal", "reconfigure", "give_back", "keep_logging"]
 ARGUMENTS = {
     "action": {"type": "str", "choices": ACTIONS, "required": True},
     "arguments": {"type": "str", "required": True},
@@ -58,7 +60,7 @@ ARGUMENTS = {
 }
 
 
-def act(action: str, slurm_bin: str, arguments: Json, check_mode: bool) -> Json:
+def act(action: str, slurm_bin: str, arguments: Json, check_mode: bool) -> Mapping[str, object]:
     # The journal must work while slurmctld is down.
     if action == "read_journal":
         return rollout_journal.read(**arguments)
@@ -66,21 +68,28 @@ def act(action: str, slurm_bin: str, arguments: Json, check_mode: bool) -> Json:
         rollout_journal.remove(**arguments)
         return {}
     client = Client(slurm_bin)
+    if action == "read_cluster":
+        return ClusterReading(
+            snapshot=collector.collect(slurm_bin, ask_driver=False) if arguments["with_files"] else {},
+            cluster_state=cluster_state.collect(client, accounting=False),
+        )
+    if action == "reconfigure":
+        return {"reloaded": reloading.reconfigure(client, **arguments)}
     if action == "record":
-        reasons = []
-        if HIDDEN in json.dumps(arguments["entries"].get("nodes")):
-            reasons = [node["Reason"] for node in client.nodes("").values() if mask(node["Reason"]) != node["Reason"]]
-        rollout_journal.record(**arguments, reasons=reasons)
-        return {}
-    if action == "look":
-        own = collector.collect(slurm_bin, ask_driver=False) if arguments["with_files"] else {}
-        return {"snapshot": own, "cluster_state": cluster_state.collect(client, accounting=False)}
-    if action == "give_back":
+        rollout_journal.record(**arguments, reasons=_reasons_with_secrets(client, arguments["entries"]))
+    elif action == "give_back":
         originals = rollout_journal.read(arguments.pop("journal"))["content"]["reasons"]
-        return reloading.give_back(client, **arguments, originals=originals)
-    if action == "keep_logging":
-        return reloading.keep_logging(client, **arguments)
-    return reloading.reconfigure(client, **arguments)
+        reloading.give_back(client, **arguments, originals=originals)
+    else:
+        reloading.keep_logging(client, **arguments)
+    return {}
+
+
+def _reasons_with_secrets(client: Client, entries: Json) -> List[str]:
+    """Such a drain reason leaves this host only masked, so the journal keeps the original to give back."""
+    if HIDDEN not in json.dumps(entries.get("nodes")):
+        return []
+    return [node["Reason"] for node in client.nodes("").values() if mask(node["Reason"]) != node["Reason"]]
 
 
 def main() -> None:

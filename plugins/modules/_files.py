@@ -35,7 +35,10 @@ answer:
   type: str
 """
 
+from typing import cast
+
 from ..module_utils.base.internal_module import serve
+from ..module_utils.contracts.rollout import FilesAnswer, FilesRequest
 from ..module_utils.contracts.typed import Json
 from ..module_utils.slurm.rollout import deploy, reloading
 
@@ -45,14 +48,15 @@ ARGUMENTS = {
 }
 
 
-def act(action: str, arguments: Json, check_mode: bool) -> Json:
+def act(action: str, arguments: Json, check_mode: bool) -> FilesAnswer:
     if action == "put_back":
         return deploy.put_back(**arguments)
     if action == "discard":
         return deploy.discard(**arguments)
     if action == "restart":
-        return reloading.restart(**arguments)
-    return deploy.apply(arguments, write=action == "write")
+        reloading.restart(**arguments)
+        return {}
+    return deploy.apply(cast(FilesRequest, arguments), write=action == "write")
 
 
 def main() -> None:

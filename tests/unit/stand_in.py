@@ -41,7 +41,9 @@ class Killed(BaseException):
 
 class StandIn:
     def __init__(self, recording, folder, version="24.11.5"):
-        self.recording, self.folder, self.version = recording, folder, version
+        self.recording = recording
+        self.folder = folder
+        self.version = version
         self.hosts = list(recording.snapshots)
         self.cluster_state = {key: value for key, value in recording.cluster_state.items() if key != "accounting"}
         self.cluster_state["config"] = self.cluster_state["config"].replace("24.11.5", version)
@@ -49,8 +51,13 @@ class StandIn:
         self.edited = {}  # the time of each file that somebody has edited since
         self.kept_times = set()  # the edited files that were copied in with their old time
         self.drains = {}  # of each node: the reason, and who set it
-        self.invalid, self.unreachable, self.said = set(), set(), []
-        self.calls_left, self.before_call, self.reloads, self.runs = None, lambda action: None, 0, 0
+        self.invalid = set()
+        self.unreachable = set()
+        self.said = []
+        self.calls_left = None  # until the run is killed
+        self.before_call = lambda action: None
+        self.reloads = 0
+        self.runs = 0
         for host, snapshot in recording.snapshots.items():
             (folder / host).mkdir()
             for path, text in snapshot["slurm"]["files"].items():
@@ -138,7 +145,7 @@ class StandIn:
 
     def controller(self, action, arguments):
         def work():
-            if action == "look":
+            if action == "read_cluster":
                 return {"snapshot": self.snapshot("ctl"), "cluster_state": self.shown()}
             if action == "read_journal":
                 return rollout_journal.read(**arguments)
@@ -162,20 +169,20 @@ class StandIn:
             self.load(host)
             return {}
         if step in ("try", "write"):
-            return deploy.apply({**task, "named": [one for one in task["named"] if one["is_new"]]}, step == "write")
+            return deploy.apply({**task, "named": [need for need in task["named"] if need["is_new"]]}, step == "write")
         return getattr(deploy, step)(**task)
 
     # What the role's tasks do.
 
     def planned(self, limit=None, read_left_out=True, **options):
         self.runs += 1
-        own = {"options": OPTIONS | options, "rollout": {"timeout": 0, "restart_command": ["restart"]}}
-        snapshots = {host: self.snapshot(host) | own for host in limit or self.hosts}
+        declared = {"options": OPTIONS | options, "rollout": {"timeout": 0, "restart_command": ["restart"]}}
+        snapshots = {host: self.snapshot(host) | declared for host in limit or self.hosts}
         run = Run(self.recording.header | {"id": f"{self.runs:08}"}, snapshots, self.shown(), {})
         others = {host: self.snapshot(host) for host in self.hosts if host not in snapshots and read_left_out}
-        found = reload.Reload(plan.plan(run), others, SlurmCluster(self.shown()), "ctl")
-        found.refuse_if_unsafe()
-        return journal.begin(found, run.tag), {host: found.request_for(host) for host in snapshots}
+        planned_reload = reload.Reload(plan.plan(run), others, SlurmCluster(self.shown()), "ctl")
+        planned_reload.refuse_if_unsafe()
+        return journal.begin(planned_reload, run.tag), {host: planned_reload.request_for(host) for host in snapshots}
 
     def configure(self, **options):
         state, requests = self.planned(**options)

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import IO, Iterator, List, Optional
 
 from ..base.errors import ClusterError
+from ..contracts.rollout import JournalReading
 from ..contracts.typed import Json
 from ..jobs.journal import FORMAT, append
 
@@ -55,8 +56,8 @@ def _content(file: IO[str], path: str) -> Json:
     return content
 
 
-def read(path: str) -> Json:
-    """What it holds, and the seconds since it was last written. An empty one is removed: nothing was done yet."""
+def read(path: str) -> JournalReading:
+    """An empty journal is removed, because its run has done nothing yet."""
     with _opened(path) as file:
         content = _content(file, path)
         if not content:

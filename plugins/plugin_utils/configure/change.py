@@ -1,17 +1,20 @@
 """A change to one host's files: what it would give, whether that is sound, and what would make the daemons use it."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, cast
 
 from ...module_utils.base.errors import ClusterError
 from ...module_utils.base.hostlist import fold
 from ...module_utils.base.masking import HIDDEN, mask
+from ...module_utils.contracts.rollout import Edits, FilesRequest, GresEdit, GresLines, SettingsEdit
+from ...module_utils.contracts.snapshot import HostSnapshot
 from ...module_utils.contracts.typed import Json
 from ...module_utils.slurm_files import candidate, conf
 from ...module_utils.slurm_files.gres import Files
 from ..core.finding import Finding
+from ..core.saved import Snapshot
 from ..slurm_files import keys, normalized
 from ..slurm_files.configuration import Configuration
 from ..slurm_files.parsed import files_of
@@ -31,20 +34,24 @@ ABOUT_GRES = (
 )
 # Slurm's manual says that a new value of these takes a restart, in every version.
 NEEDS_RESTART = ("authtype", "selecttype", "slurmctldport", "slurmdport", "switchtype", "proctracktype", "cgroupplugin")
-_RECORDS = ("nodename", "partitionname", "nodeset", "downnodes", "frontendname", "include")
+# Each of these begins a line that is no plain setting.
+_LINE_KEYS = ("nodename", "partitionname", "nodeset", "downnodes", "frontendname", "include")
+
+ReloadKind = Literal["none", "reconfigure", "restart"]  # what makes the daemons use a change
 
 
-def files_on(host: str, snapshot: Json) -> Files:
+def files_on(host: str, snapshot: HostSnapshot) -> Files:
     if files := files_of(snapshot):
         return files
-    for path, why in snapshot["slurm"]["unreadable"].items():
+    if unreadable := snapshot["slurm"]["unreadable"]:
+        path, why = next(iter(unreadable.items()))
         raise ClusterError(f"Cannot read {path} on {host}: {why}.")
     raise ClusterError(
         f"{host} has no {snapshot['slurm']['paths']['slurm.conf']}. This collection does not install Slurm."
     )
 
 
-def settings_change(settings: Json, include: Json | None = None, gres: Json | None = None) -> Json:
+def settings_change(settings: Json, include: Json | None = None, gres: Json | None = None) -> SettingsEdit:
     """Settings as people write them in YAML, as slurm.conf wants them."""
 
     def text(key: str, value: object) -> str:
@@ -52,10 +59,12 @@ def settings_change(settings: Json, include: Json | None = None, gres: Json | No
             raise ClusterError(f"{key} must be text or a list, not a mapping.")
         if isinstance(value, list):
             return ",".join(text(key, item) for item in value)
-        return ("yes" if value else "no") if isinstance(value, bool) else str(value).strip()
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return str(value).strip()
 
     for key in (*settings, *(include or {})):
-        if not re.fullmatch(r"\w+", str(key), re.ASCII) or key.lower() in _RECORDS:
+        if not re.fullmatch(r"\w+", str(key), re.ASCII) or key.lower() in _LINE_KEYS:
             raise ClusterError(f"{key!r} is not a key that can be set on its own.")
     for key, value in (*settings.items(), *(include or {}).items()):
         if value is not None and HIDDEN in mask(f"{key}={text(key, value)}"):
@@ -71,30 +80,29 @@ def settings_change(settings: Json, include: Json | None = None, gres: Json | No
     }
 
 
-def gres_change(wanted: dict[str, Wanted], node: str, shared: bool) -> Json:
+def gres_change(wanted: dict[str, Wanted], node: str, shared: bool) -> GresEdit:
     """Nodes that want the same share their lines."""
     groups: dict[str, list[str]] = {}
-    for name, one in wanted.items():
-        groups.setdefault(repr((one.names, one.records, one.autodetect)), []).append(name)
-    entries = [
-        {"nodes": fold(nodes), "names": one.names, "records": one.records, "autodetect": one.autodetect}
-        for nodes in groups.values()
-        for one in [wanted[nodes[0]]]
-    ]
+    for name, goal in wanted.items():
+        groups.setdefault(repr((goal.names, goal.records, goal.autodetect)), []).append(name)
+    entries = []
+    for nodes in groups.values():
+        goal = wanted[nodes[0]]
+        entries.append(GresLines(nodes=fold(nodes), names=goal.names, records=goal.records, autodetect=goal.autodetect))
     return {"gres": entries, "node": "" if shared else node, "shared": shared}
 
 
-def declaring(wanted: dict[str, Wanted]) -> Json:
+def declaring(wanted: dict[str, Wanted]) -> SettingsEdit:
     """The change to slurm.conf that goes with one to gres.conf."""
     by_value: dict[str, list[str]] = {}
-    for name, one in wanted.items():
-        by_value.setdefault(one.gres, []).append(name)
-    names = list(dict.fromkeys(item.name for one in wanted.values() for item in one.declared))
+    for name, goal in wanted.items():
+        by_value.setdefault(goal.gres, []).append(name)
+    names = list(dict.fromkeys(item.name for goal in wanted.values() for item in goal.declared))
     return settings_change({}, {"GresTypes": names}, {fold(nodes): value for value, nodes in by_value.items()})
 
 
-def is_shared(snapshot: Json, files: Files) -> bool:
-    """Lines with NodeName= are right in any file. Only a local file that does without them goes on that way."""
+def is_shared(snapshot: Snapshot, files: Files) -> bool:
+    """Whether new lines of gres.conf get NodeName=. They do unless the file is local and has done without it so far."""
     slurm = snapshot["slurm"]
     bare = any(line.key == "name" for line in files.gres.lines) and not files.named_nodes
     return (
@@ -106,16 +114,17 @@ def is_shared(snapshot: Json, files: Files) -> bool:
 
 @dataclass(eq=False)
 class Change:
-    snapshot: Json
-    edits: Json  # by file: "slurm.conf", "gres.conf", "cgroup.conf"
+    snapshot: Snapshot
+    edits: Edits
 
     @cached_property
     def texts(self) -> dict[str, str]:
+        """The new text of each file that changes, by path."""
         slurm = self.snapshot["slurm"]
         return candidate.texts(slurm["paths"], conf.reader(slurm["files"]), self.edits)
 
-    def applied_to(self, snapshot: Json) -> Json:
-        """The snapshot of a host that has the same hardware as that one, and these files after the change."""
+    def applied_to(self, snapshot: Snapshot) -> Snapshot:
+        """`snapshot` with its own hardware, and with this change's files as they will be."""
         slurm = self.snapshot["slurm"]
         return {
             **snapshot,
@@ -131,23 +140,25 @@ class Change:
         return files_on("the host", self.applied_to(self.snapshot))
 
     @cached_property
-    def slurm_meanings(self) -> tuple[dict[str, str], dict[str, str]]:
+    def slurm_settings(self) -> tuple[dict[str, str], dict[str, str]]:
         """What slurm.conf says before the change, and after it."""
         return normalized.of_slurm(self.before.slurm).values, normalized.of_slurm(self.after.slurm).values
 
     @property
     def changed_settings(self) -> list[str]:
-        before, after = self.slurm_meanings
+        before, after = self.slurm_settings
         return sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
 
     def declared(self, file: str) -> set[str]:
         """The lower-case keys that the change sets in slurm.conf or cgroup.conf."""
-        edit = self.edits.get(file, {})
-        included = [key for key, values in edit.get("include", {}).items() if values]
-        return {key.lower() for key in (*edit.get("settings", {}), *included)}
+        if file not in self.edits:
+            return set()
+        edit = cast(SettingsEdit, self.edits[file])
+        included = [key for key, values in edit["include"].items() if values]
+        return {key.lower() for key in (*edit["settings"], *included)}
 
     @property
-    def tracked(self) -> set[str]:
+    def tracked_tres(self) -> set[str]:
         return set(self.after.slurm.words("accountingstoragetres"))
 
     @property
@@ -155,33 +166,33 @@ class Change:
         return version_of(self.snapshot["slurm"]["version"]) or keys.NEWEST
 
     def objections(
-        self, nodes: list[str], machines: dict[str, Json], ignored: list[str], in_use: bool = True
+        self, nodes: list[str], machines: dict[str, Snapshot], ignored: list[str], in_use: bool = True
     ) -> list[Finding]:
         """The failures that stand against the change. `machines` has the nodes whose hardware is known.
 
         A failure that the files have already is excused, unless the daemons may not have those files `in_use`.
         """
-        old = {(one.check, one.summary) for one in Change(self.snapshot, {})._failures(nodes, machines)}
+        excused = {(old.check, old.summary) for old in Change(self.snapshot, {})._failures(nodes, machines)}
         if not in_use:
-            old = {(check, summary) for check, summary in old if check.startswith("gpu.")}
-        always = ABOUT_GRES if "gres.conf" in self.edits and self.texts else ()
-        new = self._failures(nodes, machines)
+            excused = {(check, summary) for check, summary in excused if check.startswith("gpu.")}
+        if "gres.conf" in self.edits and self.texts:
+            excused = {(check, summary) for check, summary in excused if check not in ABOUT_GRES}
         return [
-            one
-            for one in new
-            if one.check not in ignored and (one.check in always or (one.check, one.summary) not in old)
+            failure
+            for failure in self._failures(nodes, machines)
+            if failure.check not in ignored and (failure.check, failure.summary) not in excused
         ]
 
-    def _failures(self, nodes: list[str], machines: dict[str, Json]) -> list[Finding]:
+    def _failures(self, nodes: list[str], machines: dict[str, Snapshot]) -> list[Finding]:
         real = [offline.node_from_files(name, self.applied_to(snapshot)) for name, snapshot in machines.items()]
-        found = offline.findings(
+        findings = offline.findings(
             Configuration(self.after, self.version, nodes[:1], nodes),
             [node for node in real if node.gpus or node.cards or self.after.lines(node.name)],
         )
-        return [one for one in found if one.status == "fail"]
+        return [finding for finding in findings if finding.status == "fail"]
 
     @property
-    def reload(self) -> str:
+    def reload(self) -> ReloadKind:
         if not self.texts:
             return "none"
         before, after = self.before, self.after
@@ -191,21 +202,22 @@ class Change:
             for old, new in ((before.slurm, after.slurm), (before.cgroup, after.cgroup))
         ):
             return "restart"
-        # Older versions take up cgroup.conf. Of the rest they ignore some, only show some, and die of some.
+        # Before 23.11, `scontrol reconfigure` is reliable only for cgroup.conf. A change to the other files may be
+        # ignored, be shown without taking effect, or stop the daemon.
         only_cgroup = self.texts.keys() <= {after.cgroup.path, *(line.path for line in after.cgroup.lines)}
         return "reconfigure" if self.version >= RELOAD_RESTARTS or only_cgroup else "restart"
 
-    def request(self, try_as: str, **more: object) -> Json:
-        """The arguments of module _files."""
+    def request(self, try_as: str) -> FilesRequest:
         slurm = self.snapshot["slurm"]
-        return {"paths": slurm["paths"], "change": self.edits, "slurmd": slurm["slurmd"], "try_as": try_as, **more}
+        return {"paths": slurm["paths"], "change": self.edits, "slurmd": slurm["slurmd"], "try_as": try_as}
 
 
-def refuse(objections: Iterable[Finding], why: str = "the new files would be wrong") -> None:
-    found = list(objections)
+def refuse(objections: list[Finding], why: str = "the new files would be wrong") -> None:
+    if not objections:
+        return
+    causes = [failure for failure in objections if not failure.caused_by] or objections
     reasons = [
-        f"{fold(one.nodes)}: {one.summary} [{one.check}]. {'; '.join(one.evidence[:3])}. {one.fix}"
-        for one in [one for one in found if not one.caused_by] or found
+        f"{fold(cause.nodes)}: {cause.summary} [{cause.check}]. {'; '.join(cause.evidence[:3])}. {cause.fix}"
+        for cause in causes[:10]
     ]
-    if reasons:
-        raise ClusterError(f"Nothing was written, because {why}.\n" + "\n".join(reasons[:10]))
+    raise ClusterError(f"Nothing was written, because {why}.\n" + "\n".join(reasons))

@@ -11,6 +11,7 @@ from ..schedulers.slurm.running import totals
 from ..slurm_files.parsed import parsed_files
 from ..slurm_files.versions import RELOAD_RESTARTS
 from . import live_state, node_states
+from .change import ReloadKind
 from .node_states import NodeStates
 from .reload import Reload
 
@@ -34,10 +35,10 @@ class Wave(TypedDict):
 class Journal:
     tag: str
     path: str
-    reload: str
+    reload: ReloadKind
     timeout: int
     hosts: dict[str, HostFiles]
-    host_of: dict[str, str]  # each of the play's nodes
+    host_of: dict[str, str]  # the host of each of the play's nodes
     waves: list[Wave]
     controller_log: str
     expected_gres: dict[str, dict[str, int]]
@@ -63,21 +64,21 @@ class Journal:
 
 
 def begin(reload: Reload, tag: str) -> Journal:
-    plan, cluster, controller = reload.plan, reload.cluster, reload.controller
+    plan = reload.plan
+    cluster = reload.cluster
     node_hosts = list(plan.nodes.values())
-    # One node first: if it does not come back, the others are left running.
+    # One slurmd restarts first, so that the others keep running if it does not come back.
     waves: list[Wave] = [
         {"daemon": "slurmd", "hosts": node_hosts[:1]},
         {"daemon": "slurmd", "hosts": node_hosts[1:]},
         {"daemon": "slurmctld", "hosts": plan.controllers},
     ]
-    node_on = {host: name for name, host in plan.nodes.items()}
     return Journal(
         tag=tag,
-        path=rollout_journal.path_beside(controller.snapshot["slurm"]["paths"]["slurm.conf"]),
+        path=rollout_journal.path_beside(reload.controller.snapshot["slurm"]["paths"]["slurm.conf"]),
         reload=plan.reload,
         timeout=max(snapshot["rollout"]["timeout"] for snapshot in plan.hosts.values()),
-        hosts={host: _files_of(reload, host, node_on.get(host, "")) for host in plan.hosts},
+        hosts={host: _files_of(reload, host) for host in plan.hosts},
         host_of=plan.nodes,
         waves=[wave for wave in waves if wave["hosts"] and plan.reload == "restart"],
         controller_log=cluster.config.get("SlurmctldLogFile", ""),
@@ -96,14 +97,14 @@ def begin(reload: Reload, tag: str) -> Journal:
     )
 
 
-def _files_of(reload: Reload, host: str, node: str) -> HostFiles:
-    snapshot, change = reload.plan.hosts[host], reload.plan.changes.get(host)
+def _files_of(reload: Reload, host: str) -> HostFiles:
+    snapshot = reload.plan.hosts[host]
+    change = reload.plan.changes.get(host)
     # A configless host has only a cache, which the reload itself renews.
-    texts = {path: text for held in parsed_files(snapshot) for path, text in held.texts.items()} if change else {}
+    texts = {path: text for file in parsed_files(snapshot) for path, text in file.texts.items()} if change else {}
     config = reload.cluster.config
-    slurmd_log = (
-        config.get("SlurmdLogFile", "").replace("%n", node).replace("%h", snapshot["hostname"].partition(".")[0])
-    )
+    slurmd_log = config.get("SlurmdLogFile", "").replace("%n", reload.node_on.get(host, ""))
+    slurmd_log = slurmd_log.replace("%h", snapshot["hostname"].partition(".")[0])
     return {
         "paths": snapshot["slurm"]["paths"],
         "writes": sorted(change.texts) if change else [],

@@ -12,25 +12,27 @@ from ..schedulers.slurm.node import SlurmNode
 from ..slurm_files import keys
 from ..slurm_files.normalized import normal
 from ..slurm_files.versions import RELOAD_RESTARTS
+from .change import ReloadKind
 
 CHECK = "reload.live"
 ADVICE = (
     "Write that into slurm.conf, or undo it with scontrol. "
     "For partitions, Slurm can also keep it by itself: see ReconfigFlags=KeepPartInfo."
 )
-# The settings of the whole cluster that scontrol can change, with their defaults. Those for logs are set again.
+# The settings of the whole cluster that scontrol can change, with their defaults.
 _SETTABLE = {"FairShareDampeningFactor": "1", "SuspendExcNodes": "", "SuspendExcParts": "", "SuspendExcStates": ""}
+# scontrol can change these too, but they stop no reload, because the rollout sets them again afterwards.
 LOGGING = ("SlurmctldDebug", "DebugFlags", "SlurmSchedLogLevel")
 
 
-def losses(files: Files, cluster: SlurmCluster, reload: str, declared: set[str]) -> list[str]:
+def losses(files: Files, cluster: SlurmCluster, reload: ReloadKind, declared: set[str]) -> list[str]:
     """One line for each difference. `files` are the controller's, as the reload will find them.
 
     `declared` are the lower-case keys that the run itself sets.
     """
     flags = files.slurm.words("reconfigflags")
     if cluster.version < RELOAD_RESTARTS and reload == "restart":
-        flags = []  # there they count only for `scontrol reconfigure`
+        flags = []  # before 23.11, ReconfigFlags has no effect on a restart
     return [*_partitions(files, cluster, flags), *_nodes(files, cluster), *_settings(files, cluster, flags, declared)]
 
 
@@ -56,7 +58,8 @@ def _settings(files: Files, cluster: SlurmCluster, flags: list[str], declared: s
         is_kept = name.startswith("Suspend") and "keeppowersavesettings" in flags
         if name in cluster.config and name.lower() not in declared and not is_kept:
             key = keys.SLURM[name.lower()]
-            live, written = normal(key, cluster.config[name]), normal(key, files.slurm.value(name.lower()) or default)
+            live = normal(key, cluster.config[name])
+            written = normal(key, files.slurm.value(name.lower()) or default)
             if live != written:
                 yield difference(name, live, written)
 
@@ -73,10 +76,10 @@ def _nodes(files: Files, cluster: SlurmCluster) -> Iterator[str]:
     for name, node in cluster.nodes.items():
         if name not in files.nodes or any(state.startswith("DYNAMIC") for state in node.states):
             continue
-        found = [*_node(node, files.nodes[name], cluster), *_state(node, files.nodes[name], down.get(name, ""))]
-        if "CLOUD" not in node.states and "cloud_reg_addrs" not in cluster.words("SlurmctldParameters"):
-            found += [(key, node.record.get(key, value), value) for key, value in addresses[name].items()]
-        for key, live, written in found:
+        values = [*_node(node, files.nodes[name], cluster), *_state(node, files.nodes[name], down.get(name, ""))]
+        if not node.in_cloud and "cloud_reg_addrs" not in cluster.words("SlurmctldParameters"):
+            values += [(key, node.record.get(key, value), value) for key, value in addresses[name].items()]
+        for key, live, written in values:
             if live != written:
                 alike.setdefault((key, live, written), []).append(name)
     for (key, live, written), names in alike.items():
@@ -86,18 +89,18 @@ def _nodes(files: Files, cluster: SlurmCluster) -> Iterator[str]:
 def _node(node: SlurmNode, settings: dict[str, Pair], cluster: SlurmCluster) -> Iterator[tuple[str, str, str]]:
     weight = settings["weight"].value if "weight" in settings else "1"
     if weight.isdigit():
-        # As C reads numbers, so that 010 is 8.
-        yield (
-            "Weight",
-            node.record.get("Weight", weight),
-            str(int(weight, 8) if weight.startswith("0") else int(weight)),
-        )
-    # A plugin owns the features where there is one.
+        # Slurm reads a number with a leading zero as octal, so 010 is 8.
+        number = int(weight, 8) if weight.startswith("0") else int(weight)
+        yield "Weight", node.record.get("Weight", weight), str(number)
+    # Where there is a node features plugin, it sets the features, and slurm.conf does not.
     if not cluster.words("NodeFeaturesPlugins"):
         pair = settings.get("feature") or settings.get("features")
         written = ",".join(sorted(set(filter(None, pair.value.split(","))))) if pair else ""
         available, active = (",".join(sorted(node.features(key))) for key in ("AvailableFeatures", "ActiveFeatures"))
-        yield ("ActiveFeatures", active, written) if available == written else ("AvailableFeatures", available, written)
+        if available == written:
+            yield "ActiveFeatures", active, written
+        else:
+            yield "AvailableFeatures", available, written
 
 
 def _state(node: SlurmNode, settings: dict[str, Pair], listed_as_down: str) -> Iterator[tuple[str, str, str]]:
@@ -108,15 +111,17 @@ def _state(node: SlurmNode, settings: dict[str, Pair], listed_as_down: str) -> I
 
 
 def _addresses(files: Files) -> dict[str, dict[str, str]]:
-    found = {}
+    addresses = {}
     for line, _ in gres.with_defaults(files.slurm, "nodename"):
         names = gres.names(line)
         hosts = _one_each(gres.names(line, "nodehostname"), names)
         for name, host, address in zip(names, hosts, _one_each(gres.names(line, "nodeaddr"), hosts), strict=False):
-            found[name] = {"NodeHostName": host, "NodeAddr": address}
-    return found
+            addresses[name] = {"NodeHostName": host, "NodeAddr": address}
+    return addresses
 
 
 def _one_each(given: list[str], defaults: list[str]) -> list[str]:
     """Several nodes can run on one host, and then the last name given counts for the rest."""
-    return given + given[-1:] * (len(defaults) - len(given)) if given else defaults
+    if not given:
+        return defaults
+    return given + [given[-1]] * (len(defaults) - len(given))

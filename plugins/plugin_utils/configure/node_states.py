@@ -15,7 +15,7 @@ _NO_SLURMD = {"DOWN", "NOT_RESPONDING", "UNKNOWN", "POWERED_DOWN"}
 class NodeState(TypedDict):
     out: list[str]  # the states that kept it out of service
     reason: str
-    started: str  # when its slurmd did; nothing if none was running
+    started: str  # when its slurmd started; empty if none was running
     gres: dict[str, int]
 
 
@@ -26,18 +26,22 @@ def of(cluster: SlurmCluster) -> NodeStates:
     return {
         name: {
             "out": sorted(node.states & _OUT),
-            "reason": node.record["Reason"],
-            "started": "" if node.states & _NO_SLURMD else node.record.get("SlurmdStartTime", ""),
+            "reason": node.reason,
+            "started": "" if node.states & _NO_SLURMD else _started(node),
             "gres": totals(node.gres),
         }
         for name, node in cluster.nodes.items()
     }
 
 
+def _started(node: SlurmNode) -> str:
+    return str(node.slurmd_started or "")
+
+
 def _out_by_slurm(cluster: SlurmCluster, node: SlurmNode) -> bool:
-    """For what a change of files can cause. Nobody but Slurm can drain a node with no reason."""
+    """Whether Slurm took the node out for something that new files can cause. Only Slurm can give no reason."""
     caused = cluster.slurms_cause(node) in (drains.GRES, drains.HARDWARE, drains.SILENCE)
-    return bool(node.states & {"DRAIN", "DOWN"}) and (caused or not node.record["Reason"])
+    return node.drained and (caused or not node.reason)
 
 
 def with_admins_changes(before: NodeStates, now: SlurmCluster) -> NodeStates:
@@ -45,17 +49,20 @@ def with_admins_changes(before: NodeStates, now: SlurmCluster) -> NodeStates:
     updated = dict(before)
     for name in before.keys() & now.nodes.keys():
         node = now.nodes[name]
-        if node.record["Reason"] != before[name]["reason"] and not _out_by_slurm(now, node):
+        if node.reason != before[name]["reason"] and not _out_by_slurm(now, node):
             updated[name] = {
                 **before[name],
                 "out": sorted(node.states & {"DRAIN", "DOWN"}),
-                "reason": node.record["Reason"],
+                "reason": node.reason,
             }
     return updated
 
 
 def to_give_back(before: NodeStates, now: SlurmCluster) -> list[str]:
-    """The nodes that Slurm took out during the rollout, and that are valid again. It writes over an admin's reason."""
+    """The nodes that Slurm took out during the rollout, and that are valid again.
+
+    A node that an admin had drained is among them if Slurm has written over the admin's reason.
+    """
     return [
         name
         for name, node in now.nodes.items()
@@ -63,13 +70,13 @@ def to_give_back(before: NodeStates, now: SlurmCluster) -> list[str]:
         and set(before[name]["out"]) <= {"DRAIN"}
         and node.states & _OUT <= {"DRAIN", "DOWN"}
         and _out_by_slurm(now, node)
-        and (node.record["Reason"] != before[name]["reason"] or not before[name]["out"])
+        and (node.reason != before[name]["reason"] or not before[name]["out"])
     ]
 
 
 def started_anew(before: NodeStates, now: SlurmCluster) -> set[str]:
     known = (name for name in before if name in now.nodes and before[name]["started"])
-    return {name for name in known if now.nodes[name].record.get("SlurmdStartTime") != before[name]["started"]}
+    return {name for name in known if _started(now.nodes[name]) != before[name]["started"]}
 
 
 def went_invalid(before: NodeStates, now: SlurmCluster) -> bool:
@@ -94,13 +101,13 @@ def outstanding(
         node = now.nodes[name]
         worse = node.states & _OUT - set(before[name]["out"])
         if "INVALID_REG" in worse or (name in ours and worse):
-            problem = f"became {'+'.join(sorted(worse))} ({node.record['Reason'] or 'no reason given'})"
+            problem = f"became {'+'.join(sorted(worse))} ({node.reason or 'no reason given'})"
         elif name not in ours or not before[name]["started"] or "DOWN" in before[name]["out"]:
             continue
         elif must_start and name not in restarted:
             problem = "has a slurmd that did not start again; see its log"
         elif name in expected and expected[name] != totals(node.gres):
-            problem = f"has Gres={node.record['Gres'] or '(null)'}"
+            problem = f"has Gres={node.gres_as_shown or '(null)'}"
         else:
             continue
         problems.setdefault(problem, []).append(name)

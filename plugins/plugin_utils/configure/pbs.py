@@ -7,7 +7,6 @@ from ...module_utils.base.hostlist import fold
 from ...module_utils.contracts.typed import Json
 from ..schedulers.pbs.attributes import settings_of
 from ..schedulers.pbs.cluster import PbsCluster
-from ..validate.run import Run
 
 PARTS = {"resources": list, "queues": list, "nodes": list, "server": dict, "hooks": list}
 
@@ -23,14 +22,8 @@ def checked(given: object) -> Json:
     return given
 
 
-def declared(given: object, run: Run) -> bool:
-    """Whether the cluster runs PBS. A declaration that could not be applied is refused."""
-    if checked(given) and run.cluster.scheduler != "PBS":
-        raise ClusterError(f"configure_pbs is set, but {run.cluster.error or 'the cluster does not run PBS'}.")
-    return run.cluster.scheduler == "PBS"
-
-
-def _listed(names: list[str]) -> list[str]:
+def _folded(names: list[str]) -> list[str]:
+    """A vnode's name such as node1[0] cannot be folded into a host list, so it stays an entry of its own."""
     vnodes = [name for name in names if "[" in name]
     return list(filter(None, [fold(set(names) - set(vnodes)), *vnodes]))
 
@@ -41,21 +34,22 @@ def variables(cluster: PbsCluster) -> Json:
     alike: dict[str, list[str]] = {}
     for name, node in cluster.vnodes.items():
         alike.setdefault(json.dumps(settings_of(node), sort_keys=True), []).append(name)
-    found = {
+    parts = {
         "resources": [
-            {"name": name, **own, "schedulable": name in cluster.counted} for name, own in cluster.resources.items()
+            {"name": name, **attributes, "schedulable": name in cluster.counted}
+            for name, attributes in cluster.resources.items()
         ],
-        "queues": [{"name": name, "attributes": settings_of(own)} for name, own in cluster.queues.items()],
-        "nodes": [{"name": _listed(names), "attributes": json.loads(own)} for own, names in alike.items()],
+        "queues": [{"name": name, "attributes": settings_of(queue)} for name, queue in cluster.queues.items()],
+        "nodes": [{"name": _folded(names), "attributes": json.loads(text)} for text, names in alike.items()],
         "server": settings_of(cluster.server),
         "hooks": [
             {
                 "name": name,
-                "attributes": settings_of(own),
+                "attributes": settings_of(hook),
                 "config_format": "text",
                 **{part: text for part, text in cluster.state["content"][name].items() if text},
             }
-            for name, own in cluster.hooks.items()
+            for name, hook in cluster.hooks.items()
         ],
     }
-    return {"configure_pbs": found}
+    return {"configure_pbs": parts}

@@ -11,12 +11,14 @@ Each step is written to the journal before it is made, and can be made twice. So
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, fields
+from typing import cast
 
 from ...module_utils.base.errors import ClusterError
 from ...module_utils.base.hostlist import fold
+from ...module_utils.contracts.rollout import ClusterReading, FilesAnswer, FilesRequest, JournalReading
 from ...module_utils.contracts.typed import Json
 from ..core import playbook_process
 from ..schedulers.slurm.cluster import SlurmCluster
@@ -25,10 +27,11 @@ from . import live_state, node_states
 from .change import files_on
 from .journal import Journal, Step, Wave
 from .plan import refuse_under_jobs
+from .reload import listed
 
 MAX_SHOWN = 10
 POLL_SECONDS = 0.5
-Answers = dict[str, Json]  # by host: what its task returned, or an `error`
+Answers = dict[str, FilesAnswer]  # by host
 
 
 class JournalLost(ClusterError):
@@ -92,16 +95,17 @@ class Rollout:
     def _restart(self, waves: list[Wave]) -> None:
         journal = self.journal
         if journal.step == "write" or waves[0]["daemon"] == "slurmctld":
-            self._look_before_reload()
+            self._check_before_reload()
         journal.waves_left = waves
         journal.restarted.append(waves[0])
         journal.loaded = True
         self._enter("restart")
 
     def _reconfigure(self) -> None:
-        journal, was_loaded = self.journal, self.journal.loaded
+        journal = self.journal
+        was_loaded = journal.loaded
         for _ in range(3):
-            partitions = self._look_before_reload()
+            partitions = self._check_before_reload()
             journal.loaded = True
             self._enter("reconfigure")
             if self.controller("reconfigure", {"log": journal.controller_log, "partitions": partitions})["reloaded"]:
@@ -109,25 +113,25 @@ class Rollout:
             journal.loaded = was_loaded
         raise ClusterError("somebody keeps changing the partitions")
 
-    def _look_before_reload(self) -> str:
+    def _check_before_reload(self) -> str:
         """Raises if the cluster has come to be such that a reload would harm it. Returns the partitions that it saw."""
         journal = self.journal
         try:
-            seen = self.controller("look", {"with_files": True})
+            reading = _reading(self.controller, with_files=True)
         except ClusterError:
             if journal.undoing and journal.reload == "restart":
                 return ""  # the new files have stopped slurmctld, so it has nothing to lose
             raise
-        cluster = SlurmCluster(seen["cluster_state"])
+        cluster = SlurmCluster(reading["cluster_state"])
         journal.nodes = node_states.with_admins_changes(journal.nodes, cluster)
         if not journal.loaded:
             refuse_under_jobs(cluster, journal.new_gres)
         losses = live_state.losses(
-            files_on("the controller", seen["snapshot"]), cluster, journal.reload, set(journal.declared)
+            files_on("the controller", reading["snapshot"]), cluster, journal.reload, set(journal.declared)
         )
         if losses and not journal.may_reset:
             raise ClusterError(f"a reload would reset what the controller has now: {'; '.join(losses[:MAX_SHOWN])}")
-        return str(seen["cluster_state"]["partitions"])
+        return reading["cluster_state"]["partitions"]
 
     def _confirm(self) -> None:
         self._enter("confirm")
@@ -144,7 +148,7 @@ class Rollout:
     def _outstanding(self) -> list[str]:
         journal = self.journal
         try:
-            now = self._look_and_give_back()
+            now = self._give_nodes_back()
         except JournalLost:
             raise
         except ClusterError as error:
@@ -155,22 +159,23 @@ class Rollout:
         must_start = journal.starts_anew and not journal.undoing
         return node_states.outstanding(journal.nodes, now, set(journal.host_of), expected, must_start)
 
-    def _look_and_give_back(self) -> SlurmCluster:
-        """Between two restarts a node can register against the wrong files. Once valid again, it may go on."""
-        journal, now = self.journal, self._look()
+    def _give_nodes_back(self) -> SlurmCluster:
+        """Give their earlier state to the nodes that are valid again, and return the cluster as it then is.
+
+        Between two restarts a node can register against the wrong files, for which Slurm drains it.
+        """
+        journal = self.journal
+        now = read_cluster(self.controller)
         updated = node_states.with_admins_changes(journal.nodes, now)
         if updated != journal.nodes:
             journal.nodes = updated
             self._enter(journal.step)
         if names := node_states.to_give_back(journal.nodes, now):
-            slurms = {name: now.nodes[name].record["Reason"] for name in names}
+            slurms = {name: now.nodes[name].reason for name in names}
             earlier = {name: journal.nodes[name]["reason"] for name in names}
             self.controller("give_back", {"slurms": slurms, "earlier": earlier, "journal": journal.path})
-            return self._look()
+            return read_cluster(self.controller)
         return now
-
-    def _look(self) -> SlurmCluster:
-        return SlurmCluster(self.controller("look", {"with_files": False})["cluster_state"])
 
     def _end_after_discard(self, failures: list[str]) -> None:
         if failures:
@@ -178,7 +183,7 @@ class Rollout:
         self._end()
         self.say("The daemons have taken the change, and no node went invalid.")
         with suppress(ClusterError):
-            if names := node_states.still_out_by_slurm(self._look()):
+            if names := node_states.still_out_by_slurm(read_cluster(self.controller)):
                 self.say(f"Slurm had drained {fold(names)} before this run. That stays so until you resume it.")
 
     # Undoing.
@@ -207,10 +212,10 @@ class Rollout:
         """Whether any daemon did, and which to restart. Somebody else may have reloaded after the run was stopped."""
         journal = self.journal
         restarted = {(wave["daemon"], host) for wave in journal.restarted for host in wave["hosts"]}
-        # Some reloads leave no trace.
+        # Before 23.11 `scontrol reconfigure` leaves no trace, so after a stop every daemon may have read the files.
         everybody = journal.writer != journal.tag and not journal.starts_anew
         try:
-            now = self._look()
+            now = read_cluster(self.controller)
             anew = node_states.started_anew(journal.nodes, now)
             rebooted = now.config.get("BOOT_TIME", "") != journal.boot_time
             invalid = node_states.went_invalid(journal.nodes, now) and not journal.loaded
@@ -238,18 +243,20 @@ class Rollout:
         if left:
             raise ClusterError(
                 "The change was not finished. The old files are back, but not in use.\n"
-                f"{_listed(journal.errors + left)}\n"
+                f"{listed(journal.errors + left, MAX_SHOWN)}\n"
                 "Once that is put right, reload Slurm, and resume the nodes that it has drained."
             )
         if journal.writer == journal.tag:
-            raise ClusterError(f"The change failed, so the old files are back in use.\n{_listed(journal.errors)}")
+            raise ClusterError(
+                f"The change failed, so the old files are back in use.\n{listed(journal.errors, MAX_SHOWN)}"
+            )
         self.say(f"Undid what the stopped run {journal.tag} of configure left: the old files are back in use.")
 
     def _leave_to_cleanup(self, headline: str, problems: list[str]) -> None:
         self.journal.process = None
         self._record()
         raise ClusterError(
-            f"{headline}\n{_listed(problems)}\nOnce that is put right, run `clusterproof cleanup`. "
+            f"{headline}\n{listed(problems, MAX_SHOWN)}\nOnce that is put right, run `clusterproof cleanup`. "
             f"If a host is gone for good, remove {self.journal.path} from the controller's host instead."
         )
 
@@ -274,7 +281,8 @@ class Rollout:
         self._record()
 
     def _record(self) -> None:
-        journal, writer = self.journal, self.journal.writer
+        journal = self.journal
+        writer = journal.writer
         journal.writer = self.run_id
         now = asdict(journal)
         entries = {name: value for name, value in now.items() if self._recorded.get(name, ...) != value}
@@ -300,7 +308,7 @@ def hosts_of_step(journal: Journal) -> list[str]:
     return list(journal.hosts) if journal.step in ("try", "write", "put_back") else []
 
 
-def task_for(journal: Journal, host: str, request: Callable[[], Json]) -> Json:
+def task_for(journal: Journal, host: str, request: Callable[[], FilesRequest]) -> Json:
     """The arguments of module _files for the present step. `request` gives the host's edits."""
     files = journal.hosts[host]
     if journal.step == "restart":
@@ -317,24 +325,34 @@ def task_for(journal: Journal, host: str, request: Callable[[], Json]) -> Json:
 
 def intent(journal: Journal) -> str:
     writers = [host for host, files in journal.hosts.items() if files["writes"]]
-    return f"{f'the files of {fold(writers)}' if writers else 'no file'}, and then {journal.reload}"
+    files = f"the files of {fold(writers)}" if writers else "no file"
+    return f"{files}, and then {journal.reload}"
 
 
 def refuse_failed_try(journal: Journal, answers: Answers) -> None:
     if failures := _failures(list(journal.hosts), answers):
-        raise ClusterError(f"Nothing was written.\n{_listed(failures)}")
+        raise ClusterError(f"Nothing was written.\n{listed(failures, MAX_SHOWN)}")
+
+
+def read_cluster(controller: Call) -> SlurmCluster:
+    return SlurmCluster(_reading(controller, with_files=False)["cluster_state"])
+
+
+def _reading(controller: Call, with_files: bool) -> ClusterReading:
+    return cast(ClusterReading, controller("read_cluster", {"with_files": with_files}))
 
 
 def stopped_run(path: str, controller: Call) -> Journal | None:
     """The journal at `path`, or None if it has nothing in it. Raises if its run may still be going."""
-    found = controller("read_journal", {"path": path})
-    if not found["content"]:
+    saved = cast(JournalReading, controller("read_journal", {"path": path}))
+    if not saved["content"]:
         return None
     try:
-        journal = Journal(**{one.name: found["content"][one.name] for one in fields(Journal)})
+        journal = Journal(**{field.name: saved["content"][field.name] for field in fields(Journal)})
     except KeyError as error:
         raise ClusterError(f"{path} is damaged: it lacks {error}.") from error
-    process, seconds_left = journal.process, journal.lease - found["age"]
+    process = journal.process
+    seconds_left = journal.lease - saved["age"]
     if not process or process == playbook_process.current() or seconds_left < 0:
         return journal
     if playbook_process.is_running(process):
@@ -347,16 +365,19 @@ def stopped_run(path: str, controller: Call) -> Journal | None:
     return journal
 
 
+def warnings(answers: Answers) -> list[str]:
+    return _by_hosts((host, warning) for host, answer in answers.items() for warning in answer.get("warnings", []))
+
+
 def _failures(hosts: list[str], answers: Answers) -> list[str]:
-    """Hosts that fail alike share a line."""
+    gone = FilesAnswer(error="the host has left the play")
+    answered = {host: answers.get(host, gone) for host in hosts}
+    return _by_hosts((host, answer["error"]) for host, answer in answered.items() if "error" in answer)
+
+
+def _by_hosts(messages: Iterable[tuple[str, str]]) -> list[str]:
+    """Hosts that have the same message share a line."""
     hosts_of: dict[str, list[str]] = {}
-    for host in hosts:
-        answer = answers.get(host, {"error": "the host has left the play"})
-        if "error" in answer:
-            hosts_of.setdefault(answer["error"], []).append(host)
-    return [f"{fold(names)}: {error}" for error, names in hosts_of.items()]
-
-
-def _listed(lines: list[str]) -> str:
-    more = [f"and {len(lines) - MAX_SHOWN:,} more"] if lines[MAX_SHOWN:] else []
-    return "\n".join(f"  {line}" for line in lines[:MAX_SHOWN] + more)
+    for host, message in messages:
+        hosts_of.setdefault(message, []).append(host)
+    return [f"{fold(hosts)}: {message}" for message, hosts in hosts_of.items()]

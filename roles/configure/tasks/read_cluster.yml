@@ -6,7 +6,7 @@
 
 - name: Read the cluster, through the first host that can
   clusterproof.hpc._configure:
-    step: look
+    step: read_cluster
     folder: "{{ __configure_run.folder }}"
     slurm_bin: "{{ hostvars[__configure_host].validate_slurm_bin | default(validate_slurm_bin) | default('') }}"
   run_once: true # noqa: run-once[task]

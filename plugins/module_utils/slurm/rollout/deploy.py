@@ -2,35 +2,33 @@
 
 import os
 from contextlib import ExitStack, contextmanager
-from typing import Dict, Iterator, List
+from typing import Dict, Iterable, Iterator, List
 
 from ...base import rewrite
 from ...base.errors import ClusterError
-from ...contracts.typed import Json
+from ...contracts.rollout import Diff, FilesAnswer, FilesRequest
 from ...slurm_files import candidate, conf, edit, gres
 from . import named_paths, old_files, slurmd_check
 
 
 @contextmanager
-def _locked(paths: Dict[str, str], needed: bool) -> Iterator[None]:
+def _locked(paths: Iterable[str]) -> Iterator[None]:
     with ExitStack() as locks:
-        # Of two names for one file, the second would wait for the first.
-        for path in sorted({os.path.realpath(path) for path in paths.values()}) if needed else ():
+        # Two names of one file take one lock, because a second lock would wait for the first.
+        for path in sorted({os.path.realpath(path) for path in paths}):
             locks.enter_context(rewrite.locked(path))
         yield
 
 
-def apply(request: Json, write: bool) -> Json:
-    """The change is worked out again here, under the lock, because another host may have written meanwhile.
-
-    A rollout's request has its `tag`, and the `fingerprints` of the files that it has judged.
-    """
-    paths, change, tag = request["paths"], request["change"], request.get("tag", "")
-    with _locked({name: paths[name] for name in change}, write):
+def apply(request: FilesRequest, write: bool) -> FilesAnswer:
+    """The change is worked out again here, under the lock, because another host may have written meanwhile."""
+    paths = request["paths"]
+    tag = request.get("tag", "")
+    with _locked([paths[name] for name in request["change"]] if write else []):
         edited = _edited(request.get("fingerprints", {}), tag)
         if edited:
             raise ClusterError(f"somebody has changed {', '.join(edited)} since this run read it")
-        texts = candidate.texts(paths, conf.read_file, change)
+        texts = candidate.texts(paths, conf.read_file, request["change"])
         _refuse_unwritable(texts, tag)
         diff = [_diff(path, text) for path, text in sorted(texts.items())]
         warnings = named_paths.check(request.get("named", []))
@@ -45,7 +43,10 @@ def apply(request: Json, write: bool) -> Json:
 
 
 def _edited(fingerprints: Dict[str, str], tag: str) -> List[str]:
-    """Where another host of the rollout has already written a shared file, its copy of the old one counts."""
+    """The files that are not as the rollout judged them.
+
+    Another host of the rollout may have written a shared file already. Then its copy of the old file is compared.
+    """
     edited = []
     for path, judged in fingerprints.items():
         old = next(iter(old_files.copies(path, tag)), path)
@@ -64,7 +65,7 @@ def _refuse_unwritable(texts: Dict[str, str], tag: str) -> None:
             raise ClusterError(f"{path} is shared with a host for which the inventory declares something else")
 
 
-def _diff(path: str, text: str) -> Json:
+def _diff(path: str, text: str) -> Diff:
     def shown(content: str) -> str:
         return conf.without_secrets(content).encode("utf-8", "replace").decode()
 
@@ -77,7 +78,7 @@ def _diff(path: str, text: str) -> Json:
 
 
 def _write(texts: Dict[str, str], tag: str, backup_suffix: str) -> List[str]:
-    """All of the files or none. Returns the backups."""
+    """Write all of the files or none. Returns the paths of the backups."""
     backups = []
     old_texts = {path: conf.read_file(path) for path in texts if os.path.exists(path)}
     written: List[str] = []
@@ -90,26 +91,31 @@ def _write(texts: Dict[str, str], tag: str, backup_suffix: str) -> List[str]:
             rewrite.replace(path, text)
             written.append(path)
     except OSError as error:
-        # A rollout puts its own files back.
-        for undone in [] if tag else written:
-            if undone in old_texts:
-                rewrite.replace(undone, old_texts[undone])
-            else:
-                os.unlink(undone)
+        # A rollout puts its files back in a step of its own.
+        if not tag:
+            _restore(written, old_texts)
         raise ClusterError(f"cannot write {path}: {error.strerror}") from error
     return backups
 
 
-def put_back(tag: str, paths: Dict[str, str], writes: List[str], fingerprints: Dict[str, str]) -> Json:
+def _restore(written: List[str], old_texts: Dict[str, str]) -> None:
+    for path in written:
+        if path in old_texts:
+            rewrite.replace(path, old_texts[path])
+        else:
+            os.unlink(path)
+
+
+def put_back(tag: str, paths: Dict[str, str], writes: List[str], fingerprints: Dict[str, str]) -> FilesAnswer:
     """Returns the files that are still not as the rollout found them, because somebody else has edited them."""
-    with _locked(paths, bool(writes)):
+    with _locked(paths.values() if writes else []):
         for path in writes:
             old_files.put_back(path, tag)
         return {"edited": _edited(fingerprints, tag)}
 
 
-def discard(tag: str, paths: Dict[str, str], writes: List[str]) -> Json:
-    with _locked(paths, bool(writes)):
+def discard(tag: str, paths: Dict[str, str], writes: List[str]) -> FilesAnswer:
+    with _locked(paths.values() if writes else []):
         for path in writes:
             old_files.discard(path, tag)
     return {}

@@ -9,27 +9,34 @@ from typing import List
 
 from ...base.command import run
 from ...base.errors import ClusterError
-from ...contracts.typed import Json
+from ...contracts.rollout import NamedPath
 
 PROGRAM, FILE, FOLDER, WRITABLE_FOLDER, PLUGIN, USER = "program", "file", "folder", "writable folder", "plugin", "user"
-ANY_USER = "*"  # the job's
+ANY_USER = "*"  # stands for the user of any job
 _DAEMONS_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-def check(named: List[Json]) -> List[str]:
-    """Raises for what a change brings. Returns a warning for what the daemons have been running with already."""
-    problems = [(entry, _problem(entry["kind"], entry["path"], entry["user"])) for entry in named]
-    new = [
-        f"{entry['setting']} cannot be used: {problem}" for entry, problem in problems if problem and entry["is_new"]
-    ]
-    if new:
-        raise ClusterError("; ".join(new) + " [reload.paths]")
-    return [f"{entry['setting']} cannot be used: {problem}" for entry, problem in problems if problem]
+def check(named: List[NamedPath]) -> List[str]:
+    """Raises if a new setting cannot be used. A setting that the daemons already run with gets only a warning."""
+    errors = []
+    warnings = []
+    for entry in named:
+        problem = _problem(entry["kind"], entry["path"], entry["user"])
+        if not problem:
+            continue
+        message = f"{entry['setting']} cannot be used: {problem}"
+        if entry["is_new"]:
+            errors.append(message)
+        else:
+            warnings.append(message)
+    if errors:
+        raise ClusterError("; ".join(errors) + " [reload.paths]")
+    return warnings
 
 
 def _problem(kind: str, path: str, user: str) -> str:
     if kind == USER:
-        return "" if _exists(path) else f"there is no user {path}"
+        return "" if _user_exists(path) else f"there is no user {path}"
     if kind == PLUGIN:
         return "" if any(map(os.path.exists, path.split(":"))) else f"there is no {path}"
     if not os.path.isabs(path):
@@ -49,7 +56,7 @@ def _problem(kind: str, path: str, user: str) -> str:
     return _interpreter_problem(path, user) if kind == PROGRAM else ""
 
 
-def _exists(user: str) -> bool:
+def _user_exists(user: str) -> bool:
     try:
         pwd.getpwuid(int(user)) if user.isdigit() else pwd.getpwnam(user)
     except KeyError:
@@ -61,15 +68,15 @@ def _may(user: str, flag: str, path: str) -> bool:
     if user == ANY_USER:
         return run(["test", flag, path]).rc == 0 and _open_to_users(os.path.realpath(path))
     become = []
-    if os.geteuid() == 0 and not user.isdigit() and _exists(user) and shutil.which("setpriv"):
+    if os.geteuid() == 0 and not user.isdigit() and _user_exists(user) and shutil.which("setpriv"):
         become = ["setpriv", f"--reuid={user}", f"--regid={pwd.getpwnam(user).pw_gid}", "--init-groups"]
     elif os.geteuid() != 0 and user != pwd.getpwuid(os.geteuid()).pw_name:
-        return True  # only root can find out
+        return True  # only root can test another user's access
     return run([*become, "test", flag, path]).rc == 0
 
 
 def _open_to_users(path: str) -> bool:
-    """They may all be in one group, unless that is root's."""
+    """Access for a group counts, because all users may be in it. Access for root's group does not."""
     status = os.stat(path)
     is_open = status.st_mode & stat.S_IXOTH or (status.st_mode & stat.S_IXGRP and status.st_gid)
     return bool(is_open) and (path == "/" or _open_to_users(os.path.dirname(path)))
@@ -92,7 +99,7 @@ def _interpreter_problem(path: str, user: str) -> str:
         return f"{path} needs {words[0]}, which does not exist"
     # A job's script has the user's PATH, which is not known here.
     if os.path.basename(words[0]) == "env" and user != ANY_USER:
-        for program in [word for word in words[1:] if not word.startswith("-") and "=" not in word][:1]:
-            if not shutil.which(program, path=_DAEMONS_PATH):
-                return f"{path} needs {program}, which is not in {_DAEMONS_PATH}"
+        program = next((word for word in words[1:] if not word.startswith("-") and "=" not in word), "")
+        if program and not shutil.which(program, path=_DAEMONS_PATH):
+            return f"{path} needs {program}, which is not in {_DAEMONS_PATH}"
     return ""

@@ -7,25 +7,26 @@ from typing import List
 
 from ...base import command
 from ...base.errors import ClusterError
-from ...slurm_files.conf import Config
+from ...slurm_files.conf import Config, Pair
 from ...slurm_files.edit import literal
 from ...slurm_files.gres import Files
 
-# Left as they are, slurmd -G would write to the live spool folder and log.
+# These settings are replaced, or slurmd -G would write to the live spool folder and log.
 _PRIVATE = ("SlurmdSpoolDir", "SlurmdLogFile")
 _COMPLAINT = re.compile(r"fatal:|error: (Invalid GRES data|Pars|.* is not a valid character)")
 
 
+def _written(pair: Pair) -> str:
+    value = pair.value if '"' in pair.value else literal(pair.value)
+    return f"{pair.key}={value}"
+
+
 def _flat(config: Config) -> List[str]:
-    lines = (line for line in config.lines if not line.include and line.key not in map(str.lower, _PRIVATE))
+    """The lines of a file and of its Includes, as one file."""
     return [
-        " ".join(
-            [
-                *(f"{pair.key}={pair.value if chr(34) in pair.value else literal(pair.value)}" for pair in line.pairs),
-                line.rest,
-            ]
-        )
-        for line in lines
+        " ".join([*map(_written, line.pairs), line.rest])
+        for line in config.lines
+        if not line.include and line.key not in map(str.lower, _PRIVATE)
     ]
 
 
@@ -57,8 +58,8 @@ def confirm(slurmd: str, files: Files, node: str) -> str:
         return "munged is not running"
     if complaints or done.problem:
         raise ClusterError(f"slurmd -G refuses the new files: {'; '.join(complaints[:3]) or done.problem}")
-    found = sum(int(number) for line in said for number in re.findall(r"Gres Name=gpu .*?Count=(\d+)", line))
+    counted = sum(int(number) for line in said for number in re.findall(r"Gres Name=gpu .*?Count=(\d+)", line))
     wanted = files.count(node, "gpu")
-    if found != wanted:
-        raise ClusterError(f"with the new files slurmd -G finds {found} GPUs, and slurm.conf has {wanted}")
+    if counted != wanted:
+        raise ClusterError(f"with the new files slurmd -G finds {counted} GPUs, and slurm.conf has {wanted}")
     return ""
