@@ -204,3 +204,9 @@ def test_a_host_that_cannot_be_reached_keeps_the_journal_until_it_can(cluster):
     cluster.unreachable.clear()
     cluster.cleanup()
     assert (cluster.files(), cluster.reloads) == (old, 0)
+
+
+def test_hosts_that_warn_alike_share_a_line():
+    answers = {"ctl": {}, "node1": {"warnings": ["no munged"]}, "node2": {"warnings": ["no munged", "no prolog"]}}
+
+    assert rollout.warnings(answers) == ["node[1-2]: no munged", "node2: no prolog"]
