@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files.versions import version_of
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.versions import version_of
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.offline import lint
 from tests.harness import command, finish
 

@@ -21,7 +21,7 @@ class Hook(NamedTuple):
     content: Dict[str, str]  # by the keys of CONTENT
 
 
-class Outcome(NamedTuple):
+class HookOutcome(NamedTuple):
     changes: List[str]
     before: Dict[str, str]
 
@@ -62,7 +62,7 @@ def _write(client: Client, name: str, hook: Hook) -> None:
         raise ClusterError(f"PBS does not hold the {part} that was imported")
 
 
-def apply(client: Client, name: str, hook: Optional[Hook], check_mode: bool = False) -> Outcome:
+def apply(client: Client, name: str, hook: Optional[Hook], check_mode: bool = False) -> HookOutcome:
     old = current(client, name)
     before = old.content if old else dict.fromkeys(CONTENT, "")
     have = {name: {key: value or "" for key, value in old.attributes.items()}} if old else {}
@@ -83,7 +83,7 @@ def apply(client: Client, name: str, hook: Optional[Hook], check_mode: bool = Fa
             else:
                 objects.apply(client, "hook", {name: None})
             raise ClusterError(f"{error}. Hook {name} is as it was.") from error
-    return Outcome(changes, before)
+    return HookOutcome(changes, before)
 
 
 def wait_for_moms(client: Client, name: str, seconds: int) -> None:

@@ -3,6 +3,7 @@
 import re
 from typing import Any, Dict, List, NamedTuple, Optional, Tuple
 
+from ..base import durations
 from ..base.errors import ClusterError
 from ..base.hostlist import HostlistError, expand
 from ..contracts.cluster_state import Objects
@@ -38,10 +39,11 @@ _BOOLEANS = {
 }
 _FIRST = ("queue_type", "type", "event", "resources_available.aoe")  # others depend on these
 
-Wanted = Dict[str, Optional[Dict[str, Optional[str]]]]  # None for an object is "absent", and for an attribute "unset"
+# None for an object is "absent", and for an attribute "unset".
+DeclaredObjects = Dict[str, Optional[Dict[str, Optional[str]]]]
 
 
-class Plan(NamedTuple):
+class QmgrBatch(NamedTuple):
     changes: List[str]
     directives: List[str]
 
@@ -66,8 +68,8 @@ def _nodes(given: List[str]) -> List[str]:
     return [name for text in lists for name in ([text] if re.fullmatch(r"[^\[]+\[\d+\]", text) else expand(text))]
 
 
-def wanted(kind: str, entries: List[Json]) -> Wanted:
-    found: Wanted = {}
+def wanted(kind: str, entries: List[Json]) -> DeclaredObjects:
+    found: DeclaredObjects = {}
     for entry in entries:
         try:
             names = _nodes(entry["name"]) if kind == "node" else entry["name"]
@@ -86,8 +88,9 @@ def _number(text: str) -> Any:
     size = re.fullmatch(r"(\d{1,20})([kmgtp]?)([bw]?)", text.lower())
     if size:
         return int(size[1]) * 1024 ** ("kmgtp".find(size[2]) + 1 if size[2] else 0) * (8 if size[3] == "w" else 1)
-    if re.fullmatch(r"\d{1,9}(:\d{1,9}){1,2}", text):
-        return sum(int(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
+    seconds = durations.pbs_seconds(text)
+    if seconds is not None:
+        return seconds
     return float(text) if re.fullmatch(r"-?\d{0,20}\.?\d{1,20}", text) else None
 
 
@@ -126,7 +129,7 @@ def differences(
     return found
 
 
-def plan(kind: str, have: Objects, want: Wanted, resources: Objects) -> Plan:
+def plan(kind: str, have: Objects, want: DeclaredObjects, resources: Objects) -> QmgrBatch:
     changes: List[str] = []
     directives: List[str] = []
     alike: Dict[Tuple[str, str], List[str]] = {}
@@ -155,10 +158,10 @@ def plan(kind: str, have: Objects, want: Wanted, resources: Objects) -> Plan:
             f"{verb} {kind} {','.join(names[at : at + size]) * (kind != 'server')} {text}"
             for at in range(0, len(names), size)
         ]
-    return Plan(changes, directives)
+    return QmgrBatch(changes, directives)
 
 
-def apply(client: Client, kind: str, want: Wanted, check_mode: bool = False) -> List[str]:
+def apply(client: Client, kind: str, want: DeclaredObjects, check_mode: bool = False) -> List[str]:
     """Read, plan, apply, read back. Returns the changes."""
     have, resources = client.objects(kind), client.objects("resource")
     want = dict.fromkeys(have, *want.values()) if kind == "server" else want

@@ -99,7 +99,7 @@ def gres(text: str) -> List[Gres]:
 def placements(job: str) -> Dict[str, Placement]:
     """What `scontrol -d show job` says that a running job has on each node."""
     return {
-        node: Placement(expand_ids(cpus), gres(held))
-        for names, cpus, held in _DETAIL.findall(job)
+        node: Placement(expand_ids(cpus), gres(allocated))
+        for names, cpus, allocated in _DETAIL.findall(job)
         for node in expand(names)
     }

@@ -3,6 +3,7 @@
 Every value keeps its file, its line and its place in the text, so that an edit can leave all other bytes alone.
 """
 
+import copy
 import errno
 import hashlib
 import os
@@ -85,14 +86,26 @@ class Line(NamedTuple):
         return pair.value if pair else ""
 
 
-class Config(NamedTuple):
-    """A file with its Includes in place."""
+class Config:
+    """A file with its Includes in place.
 
-    path: str
-    exists: bool
-    lines: List[Line]
-    failed_includes: List[Tuple[Line, str]]
-    settings: Dict[str, Pair]  # by lower-case key
+    It is compared and hashed by identity, so that work on a file that thousands of hosts share can be cached cheaply.
+    """
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.exists = True
+        self.lines: List[Line] = []
+        self.failed_includes: List[Tuple[Line, str]] = []
+        self.settings: Dict[str, Pair] = {}  # by lower-case key
+
+    def with_path(self, path: str) -> "Config":
+        """The same content, as a host has it that keeps the file elsewhere."""
+        moved = copy.copy(self)
+        moved.path = path
+        return moved
+
+    _replace = with_path  # until configure/reload.py calls with_path
 
     def value(self, key: str) -> str:
         return self.settings[key].value if key in self.settings else ""
@@ -197,7 +210,7 @@ def parse(path: str, text: str) -> List[Line]:
 
 class _Loader:
     def __init__(self, path: str, read: Callable[[str], str]) -> None:
-        self.config = Config(path, True, [], [], {})
+        self.config = Config(path)
         self.read = read
         self.size = self.files = self.lines = self.settings = 0
 
@@ -239,7 +252,7 @@ def load(path: str, read: Callable[[str], str]) -> Config:
     try:
         loader.add(path, ())
     except OSError:
-        return loader.config._replace(exists=False)
+        loader.config.exists = False
     return loader.config
 
 

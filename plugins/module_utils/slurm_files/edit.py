@@ -97,7 +97,7 @@ def _same(old: str, new: str) -> bool:
 
 
 def _set_gres(config: Config, read: Callable[[str], str], by_nodes: Dict[str, str]) -> List[Splice]:
-    files = gres.Files(config, config._replace(lines=[]), config)
+    files = gres.Files(config, Config(""), config)
     wanted = {node: value for nodes, value in by_nodes.items() for node in expand(nodes)}
     unknown = [node for node in wanted if node not in files.nodes]
     if unknown:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Callable, Dict, FrozenSet, Iterator, List, NamedTuple, Optional, Tuple
+from typing import Callable, Dict, FrozenSet, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 from ..base.hostlist import HostlistError, expand
 from . import conf
@@ -41,6 +41,32 @@ class Device(NamedTuple):
     type: str
     cores: Optional[Pair]
     line: Line
+
+
+class Allotment(NamedTuple):
+    """What gres.conf gives one item of Gres=."""
+
+    wanted: Declared
+    taken: Dict[int, int]  # how much of each offer, by its position
+    missing: int
+
+
+def allot(wanted: Iterable[Declared], offers: Sequence[Tuple[str, str, int]]) -> Iterator[Allotment]:
+    """Slurm's rule for matching Gres= with gres.conf, which offers each name, type and count.
+
+    Each item takes offers in their order until its count is met. An item without a type takes any type. An offer serves
+    one item only, even if that takes just a part of it.
+    """
+    unused = dict(enumerate(offers))
+    for item in wanted:
+        taken: Dict[int, int] = {}
+        missing = item.number
+        for position, (name, kind, number) in list(unused.items()):
+            if missing and name == item.name and item.type.lower() in ("", kind.lower()):
+                taken[position] = min(missing, number)
+                missing -= taken[position]
+                del unused[position]
+        yield Allotment(item, taken, missing)
 
 
 def count(text: str) -> Optional[int]:
@@ -169,15 +195,11 @@ class Files:
 
     def gpus(self, node: str) -> Tuple[List[Device], List[Device]]:
         """The GPUs that Slurm uses, in the order of its indexes, and those that it drops as surplus."""
-        surplus = [device for line in self.records(node, "gpu") for device in devices(line)]
-        used: List[Device] = []
-        for wanted in (item for item in self.declared(node) if item.name == "gpu"):
-            fitting = [device for device in surplus if wanted.type.lower() in ("", device.type.lower())][
-                : wanted.number
-            ]
-            used += fitting
-            surplus = [device for device in surplus if not any(device is taken for taken in fitting)]
-        return used, surplus
+        listed = [device for line in self.records(node, "gpu") for device in devices(line)]
+        allotments = allot(self.declared(node), [("gpu", device.type, 1) for device in listed])
+        used = {position: listed[position] for allotment in allotments for position in allotment.taken}
+        surplus = [device for position, device in enumerate(listed) if position not in used]
+        return list(used.values()), surplus
 
 
 def devices(line: Line) -> List[Device]:

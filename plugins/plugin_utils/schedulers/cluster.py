@@ -1,11 +1,11 @@
 """The one interface to a scheduler. A planner or a check that is for both schedulers uses nothing else."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
+from ...module_utils.base import durations
 from ...module_utils.contracts.changes import Change
 from ...module_utils.contracts.cluster_state import ClusterState
 from ...module_utils.contracts.job import Job, SubmitTarget
@@ -132,8 +132,8 @@ class Cluster(ABC):
 
     def max_minutes(self, partition: str) -> int:
         """Up to a day."""
-        found = re.fullmatch(r"(\d+):(\d+):\d+", self.time_limit(partition))
-        return min(max(1, int(found[1]) * 60 + int(found[2])), A_DAY) if found else A_DAY
+        seconds = durations.clock_seconds(self.time_limit(partition))
+        return A_DAY if seconds is None else min(max(1, seconds // durations.MINUTE), A_DAY)
 
     @property
     def takes_gpu_totals(self) -> bool:

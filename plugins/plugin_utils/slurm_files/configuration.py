@@ -1,13 +1,12 @@
 """One set of files, with the nodes that read it."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from ...module_utils.slurm.versions import Version
 from ...module_utils.slurm_files.conf import Config, Line, Pair
 from ...module_utils.slurm_files.gres import Files, declared_in, with_defaults
-from .parsed import once_for_each_file
 from .resolve import Resolution, resolve
-from .syntax import Version
 
 
 @dataclass
@@ -20,7 +19,7 @@ class Group:
     resolution: Resolution
 
 
-@once_for_each_file
+@lru_cache(maxsize=64)
 def _gres_in_use(slurm: Config) -> set[str]:
     lines = with_defaults(slurm, "nodename")
     return {item.name for _, settings in lines for item in declared_in(settings) if item.number}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...module_utils.slurm_files.conf import Pair
 
 
-class Shape(NamedTuple):
+class CpuLayout(NamedTuple):
     sockets: int
     cores: int
     threads: int
@@ -17,7 +17,7 @@ class Shape(NamedTuple):
         return self.cpus in (0, self.sockets, self.sockets * self.cores, self.sockets * self.cores * self.threads)
 
 
-def shape_of(settings: dict[str, Pair]) -> Shape:
+def shape_of(settings: dict[str, Pair]) -> CpuLayout:
     def number(*keys: str) -> int:
         text = next((settings[key].value for key in keys if key in settings), "")
         # As C reads numbers, so that 010 is 8.
@@ -36,4 +36,5 @@ def shape_of(settings: dict[str, Pair]) -> Shape:
         number("boards") or 1,
     )
     inferred = 0 if cpus % (cores * threads) else cpus // (cores * threads)
-    return Shape(boards * number("socketsperboard") or number("sockets") or inferred or boards, cores, threads, cpus)
+    sockets = boards * number("socketsperboard") or number("sockets") or inferred or boards
+    return CpuLayout(sockets, cores, threads, cpus)

@@ -7,7 +7,7 @@ KEY? takes yes or no, and KEY# a number.
 import re
 from typing import NamedTuple
 
-from .versions import version_of
+from ...module_utils.slurm.versions import Version, version_of
 
 NEWEST = (26, 5)
 NEVER = (999,)
@@ -17,19 +17,19 @@ OTHER_RECORDS = ("downnodes", "frontendname", "nodeset", "poweraction")
 REPEATED = ("prolog", "epilog", "prologslurmctld", "epilogslurmctld", "slurmctldhost")
 
 
-class Key(NamedTuple):
+class KeySpec(NamedTuple):
     name: str
     kind: str = ""
-    added: tuple[int, ...] = ()
-    defunct: tuple[int, ...] = NEVER
-    removed: tuple[int, ...] = NEVER
+    added: Version = ()
+    defunct: Version = NEVER
+    removed: Version = NEVER
 
 
-def _table(text: str) -> dict[str, Key]:
+def _table(text: str) -> dict[str, KeySpec]:
     keys = {}
     for name, kind, changes in re.findall(r"(\w+)([?#]?)(\S*)", text):
         dates = {sign: version_of(version) for sign, version in re.findall(r"([-+~])([\d.]+)", changes)}
-        keys[name.lower()] = Key(name, kind, dates.get("+", ()), dates.get("~", NEVER), dates.get("-", NEVER))
+        keys[name.lower()] = KeySpec(name, kind, dates.get("+", ()), dates.get("~", NEVER), dates.get("-", NEVER))
     return keys
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypedDict
 
 from ...module_utils.slurm.rollout.named_paths import ANY_USER, FILE, FOLDER, PLUGIN, PROGRAM, USER, WRITABLE_FOLDER
+from ...module_utils.slurm.versions import RELATIVE_PROLOG, version_of
 from ...module_utils.slurm_files.conf import Config
 from . import keys
 
@@ -107,8 +108,9 @@ def _named(slurm: Config, roles: set[str], running: dict[str, str]) -> Iterator[
 
 
 def _is_beside_slurm_conf(key: str, value: str, running: dict[str, str]) -> bool:
-    """From 23.11, a prolog or an epilog may be named without its folder."""
-    return key in ("Prolog", "Epilog") and not os.path.isabs(value) and running.get("slurm_version", "") >= "23.11"
+    if key not in ("Prolog", "Epilog") or os.path.isabs(value):
+        return False
+    return version_of(running.get("slurm_version", "")) >= RELATIVE_PROLOG
 
 
 def _plugin_names(slurm: Config, key: str) -> list[str]:

@@ -1,9 +1,11 @@
 """What Slurm's files say, as named values that are equal whenever Slurm would read them alike."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ...module_utils.base import durations
 from ...module_utils.base.hostlist import HostlistError, expand, fold, fold_in_order
 from ...module_utils.slurm_files import gres, gres_edit
 from ...module_utils.slurm_files.conf import SWITCHES, Config, Line, Pair
@@ -16,7 +18,7 @@ _KEEPS_CASE = re.compile(
     r".*(User|Users|Host|Addr|Machine|Loc|Groups|Features|Licenses|Alternate|Reason|Options|Name|Prolog|Epilog|Program)"
 )
 _KEEPS_ORDER = re.compile(r"(JobSubmit|CliFilter|PrEp)Plugins|.*Options|Reason")
-_SHAPE = ("boards", "sockets", "socketsperboard", "corespersocket", "threadspercore", "cpus", "procs")
+_LAYOUT_KEYS = ("boards", "sockets", "socketsperboard", "corespersocket", "threadspercore", "cpus", "procs")
 _TIMES = ("MaxTime", "DefaultTime", "PriorityDecayHalfLife", "PriorityMaxAge", "PriorityCalcPeriod")
 
 
@@ -32,13 +34,10 @@ class NormalizedSettings:
 
 def _time(text: str) -> str:
     """Slurm rounds up to minutes."""
-    found = re.fullmatch(r"(?:(\d{1,6})-)?(\d{1,9})(?::(\d{1,9}))?(?::(\d{1,9}))?", text)
-    if not found:
+    seconds = durations.slurm_seconds(text)
+    if seconds is None:
         return text
-    days, *rest = (int(part or 0) for part in found.groups())
-    hours, minutes, seconds = rest if found[1] or found[4] else (0, *rest[:2])
-    total = days * 1440 + hours * 60 + minutes + -(-seconds // 60)
-    return f"{f'{total // 1440}-' if total >= 1440 else ''}{total // 60 % 24:02}:{total % 60:02}:00"
+    return durations.slurm_text(math.ceil(seconds / durations.MINUTE) * durations.MINUTE)
 
 
 def _nodes(text: str) -> list[str]:
@@ -48,7 +47,7 @@ def _nodes(text: str) -> list[str]:
         return [text]
 
 
-def normal(key: keys.Key, text: str) -> str:
+def normal(key: keys.KeySpec, text: str) -> str:
     """One spelling for each value."""
     if text.lower() in ("unlimited", "infinite"):
         return "unlimited"
@@ -77,18 +76,18 @@ def normal(key: keys.Key, text: str) -> str:
     return ",".join(items if _KEEPS_ORDER.fullmatch(key.name) else sorted(set(items)))
 
 
-def _key(table: dict[str, keys.Key], pair: Pair) -> keys.Key:
+def _key(table: dict[str, keys.KeySpec], pair: Pair) -> keys.KeySpec:
     name = _SYNONYMS.get(pair.key.lower(), pair.key.lower())
-    return table.get(name) or keys.Key(name)
+    return table.get(name) or keys.KeySpec(name)
 
 
-def _unless_default(key: keys.Key, text: str, usual: dict[str, str]) -> str:
+def _unless_default(key: keys.KeySpec, text: str, usual: dict[str, str]) -> str:
     value = normal(key, text)
     return "" if key.name in usual and value == normal(key, usual[key.name]) else value
 
 
 def _settings(
-    config: Config, table: dict[str, keys.Key], named: dict[str, str], rare: dict[str, str]
+    config: Config, table: dict[str, keys.KeySpec], named: dict[str, str], rare: dict[str, str]
 ) -> NormalizedSettings:
     found = NormalizedSettings({"file": "present" if config.exists else "missing", **named})
     lists: dict[str, list[str]] = {}
@@ -145,11 +144,12 @@ def _add_nodes(found: NormalizedSettings, config: Config) -> str:
     where: dict[tuple[str, str], str] = {}
     every: list[str] = []
     for line, settings in gres.with_defaults(config, "nodename"):
-        nodes, shape = gres.names(line), shape_of(settings)
+        nodes, layout = gres.names(line), shape_of(settings)
         every += nodes
-        cpus = f" as {shape.cpus} CPUs" if shape.cpus not in (0, shape.sockets * shape.cores * shape.threads) else ""
-        values = [("Shape", f"{shape.sockets}x{shape.cores}x{shape.threads}{cpus}", nodes, line.where)]
-        for pair in (pair for key, pair in settings.items() if key not in ("nodename", *_SHAPE)):
+        product = layout.sockets * layout.cores * layout.threads
+        cpus = "" if layout.cpus in (0, product) else f" as {layout.cpus} CPUs"
+        values = [("Shape", f"{layout.sockets}x{layout.cores}x{layout.threads}{cpus}", nodes, line.where)]
+        for pair in (pair for key, pair in settings.items() if key not in ("nodename", *_LAYOUT_KEYS)):
             key = _key(keys.NODE, pair)
             if key.name in ("NodeAddr", "NodeHostname", "BcastAddr"):
                 pairs = zip(nodes, _nodes(pair.value), strict=False)

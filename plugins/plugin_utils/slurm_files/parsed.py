@@ -1,16 +1,16 @@
 """The files that a snapshot holds, parsed once for all the hosts that have the same."""
 
-from collections.abc import Callable
+from collections import OrderedDict, deque
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import NamedTuple
 
 from ...module_utils.contracts.snapshot import HostSnapshot
 from ...module_utils.slurm_files import conf, gres
 from ...module_utils.slurm_files.gres import Files
 
-P = ParamSpec("P")
-T = TypeVar("T")
+_MAX_TEXTS = 256
+_MAX_VARIANTS = 64  # of one text, whose Includes differ between hosts
 
 
 @dataclass(eq=False)
@@ -34,53 +34,57 @@ class ParsedFile:
         return gres.aliases(self.config)
 
 
-@lru_cache(maxsize=256)
-def _seen(path: str, text: str | None) -> list[ParsedFile]:
-    """The latest that began with this file. Their Includes may differ."""
-    return []
+class ParsedFiles(NamedTuple):
+    slurm: ParsedFile
+    gres: ParsedFile
+    cgroup: ParsedFile
 
 
-def _held(path: str, texts: dict[str, str]) -> ParsedFile:
-    seen = _seen(path, texts.get(path))
-    for one in seen:
-        if all(texts.get(at) == text for at, text in one.texts.items()):
-            return one
+def _parse(path: str, texts: dict[str, str]) -> ParsedFile:
     asked: dict[str, str | None] = {}
 
     def read(at: str) -> str:
         asked[at] = texts.get(at)
         return conf.reader(texts)(at)
 
-    seen[:] = [ParsedFile(conf.load(path, read), asked), *seen[:63]]
-    return seen[0]
+    return ParsedFile(conf.load(path, read), asked)
 
 
-def parsed_files(snapshot: HostSnapshot) -> tuple[ParsedFile, ...]:
-    """slurm.conf, gres.conf and cgroup.conf, or nothing if they could not be read."""
+class _RecentFiles:
+    """The files that were used last. lru_cache cannot do this: only parsing a file shows which others it includes."""
+
+    def __init__(self) -> None:
+        self._variants: OrderedDict[tuple[str, str | None], deque[ParsedFile]] = OrderedDict()
+
+    def parsed(self, path: str, texts: dict[str, str]) -> ParsedFile:
+        key = (path, texts.get(path))
+        variants = self._variants.setdefault(key, deque(maxlen=_MAX_VARIANTS))
+        self._variants.move_to_end(key)
+        if len(self._variants) > _MAX_TEXTS:
+            self._variants.popitem(last=False)
+        for variant in variants:
+            if all(texts.get(at) == text for at, text in variant.texts.items()):
+                return variant
+        variants.appendleft(_parse(path, texts))
+        return variants[0]
+
+
+_RECENT = _RecentFiles()
+
+
+def parsed_files(snapshot: HostSnapshot) -> ParsedFiles | tuple[()]:
+    """Empty if the files could not be read."""
     slurm = snapshot.get("slurm")
     if not slurm or slurm["paths"]["slurm.conf"] not in slurm["files"] or slurm["unreadable"]:
         return ()
-    return tuple(_held(slurm["paths"][name], slurm["files"]) for name in gres.NAMES)
+    return ParsedFiles(*(_RECENT.parsed(slurm["paths"][name], slurm["files"]) for name in gres.NAMES))
 
 
 @lru_cache(maxsize=256)
-def combined(slurm: ParsedFile, listed: ParsedFile, cgroup: ParsedFile) -> Files:
-    return Files(slurm.config, listed.config, cgroup.config, slurm.nodes)
-
-
-def once_for_each_file(work: Callable[Concatenate[conf.Config, P], T]) -> Callable[Concatenate[conf.Config, P], T]:
-    """Thousands of hosts that differ in gres.conf share one parsed slurm.conf, which cannot be hashed."""
-    known: dict[object, tuple[conf.Config, T]] = {}
-
-    def remembered(config: conf.Config, /, *more: P.args, **named: P.kwargs) -> T:
-        if (key := (id(config), more)) not in known:
-            if len(known) > 64:
-                known.clear()
-            known[key] = (config, work(config, *more, **named))
-        return known[key][1]
-
-    return remembered
+def combined(slurm: ParsedFile, gres_conf: ParsedFile, cgroup: ParsedFile) -> Files:
+    return Files(slurm.config, gres_conf.config, cgroup.config, slurm.nodes)
 
 
 def files_of(snapshot: HostSnapshot) -> Files | None:
-    return combined(*held) if (held := parsed_files(snapshot)) else None
+    parsed = parsed_files(snapshot)
+    return combined(parsed.slurm, parsed.gres, parsed.cgroup) if parsed else None

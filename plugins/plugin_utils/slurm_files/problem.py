@@ -11,7 +11,7 @@ class Problem(NamedTuple):
     evidence: tuple[str, ...]
     fix: str
     status: Status = "fail"
-    fatal: bool = False  # the daemon would not start
+    fatal: bool = False  # the daemon would not start; tests/lab/test_like_slurm.py holds this against slurmd
 
     def finding(self, nodes: list[str]) -> Finding:
         return failed(self.summary, nodes, evidence=self.evidence, fix=self.fix, status=self.status)
@@ -22,14 +22,16 @@ def shown(line: Line) -> str:
 
 
 def fatal(summary: str, fix: str, *lines: Line) -> Problem:
+    """A failure that stops the daemon from starting."""
     return Problem(summary, tuple(map(shown, lines)), fix, fatal=True)
 
 
-def wrong(summary: str, fix: str, *lines: Line) -> Problem:
+def error(summary: str, fix: str, *lines: Line) -> Problem:
+    """Any other failure. Its status is `fail`: the status `error` is for what could not be tested."""
     return Problem(summary, tuple(map(shown, lines)), fix)
 
 
-def trap(summary: str, fix: str, *lines: Line) -> Problem:
+def warning(summary: str, fix: str, *lines: Line) -> Problem:
     return Problem(summary, tuple(map(shown, lines)), fix, "warn")
 
 

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ...module_utils.base.hostlist import HostlistError, expand, fold
+from ...module_utils.slurm.versions import Version, compares_all_gres_flags
 from ...module_utils.slurm_files.conf import Line
-from ...module_utils.slurm_files.gres import ENV_FLAGS, SHARED, Declared, Files, count, detection, flag_words
+from ...module_utils.slurm_files.gres import ENV_FLAGS, SHARED, Declared, Files, allot, count, detection, flag_words
 from .problem import Problem, fatal, write
-from .syntax import Version
 
 
 @dataclass(frozen=True)
-class Record:
+class GresRecord:
+    """An amount of one GRES on a node."""
+
     name: str
     type: str
     files: tuple[str, ...]
@@ -23,8 +25,8 @@ class Record:
 
 @dataclass
 class Resolution:
-    listed: list[Record] = field(default_factory=list)  # what gres.conf says
-    granted: list[Record] = field(default_factory=list)  # what slurm.conf's counts leave of that
+    listed: list[GresRecord] = field(default_factory=list)  # what gres.conf says
+    granted: list[GresRecord] = field(default_factory=list)  # what slurm.conf's counts leave of that
     problems: list[Problem] = field(default_factory=list)  # all fatal
 
     def total(self, name: str) -> int:
@@ -60,7 +62,7 @@ def resolve(files: Files, node: str, version: Version) -> Resolution:
     return result
 
 
-def _record(line: Line) -> Record | Problem:
+def _record(line: Line) -> GresRecord | Problem:
     name, single, multiple = line.value("name"), line.get("file", "files"), line.get("multiplefiles")
     if single and multiple:
         return fatal("File and MultipleFiles exclude each other", write(line, MultipleFiles=None), line)
@@ -82,12 +84,12 @@ def _record(line: Line) -> Record | Problem:
         )
     if implied and number != implied and name not in SHARED:
         return fatal(f"Count={number} disagrees with the {implied} in File", write(line, Count=None), line)
-    return Record(name.lower(), line.value("type"), paths, number, line, bool(multiple))
+    return GresRecord(name.lower(), line.value("type"), paths, number, line, bool(multiple))
 
 
 def _flags(lines: list[Line], version: Version) -> Iterator[Problem]:
     """Flags carry over from the previous line of the same name, and may not change."""
-    compares_all = (23, 2) <= version < (26, 5)
+    compares_all = compares_all_gres_flags(version)
     previous: tuple[str, frozenset[str], Line] | None = None
     for line in lines:
         name, words = line.value("name").lower(), flag_words(line.value("flags"))
@@ -116,7 +118,7 @@ def _autodetect(lines: list[Line]) -> Iterator[Problem]:
         yield fatal("a node has two different values of AutoDetect", write(own[-1], AutoDetect=None), *own)
 
 
-def _mixtures(records: list[Record]) -> Iterator[Problem]:
+def _mixtures(records: list[GresRecord]) -> Iterator[Problem]:
     lines, name = [record.line for record in records if record.line], records[0].name
     for key, having in (
         ("File", [line.get("file", "files", "multiplefiles") for line in lines]),
@@ -131,23 +133,20 @@ def _mixtures(records: list[Record]) -> Iterator[Problem]:
         yield fatal(f"several {name} lines have neither File nor Type", fix, *lines)
 
 
-def _merge(listed: list[Record], wanted: list[Declared]) -> list[Record]:
-    """Records are used in order until slurm.conf's count is met. A shortfall becomes a record with no file."""
+def _merge(listed: list[GresRecord], wanted: list[Declared]) -> list[GresRecord]:
+    """What slurm.conf's counts leave of gres.conf's records. A shortfall becomes a record with no file."""
     totals: Counter[tuple[str, str]] = Counter()
     for item in wanted:
         totals[item.name, item.type] += item.number
-    granted, unused = [], list(listed)
-    for (name, kind), missing in totals.items():
-        for record in [
-            record for record in unused if record.name == name and kind.lower() in ("", record.type.lower())
-        ]:
-            if missing:
-                unused = [other for other in unused if other is not record]
-                taken = min(missing, record.number)
-                paths = record.files[:taken] if taken < record.number else record.files
-                granted.append(replace(record, type=record.type if kind else "", number=taken, files=paths))
-                missing -= taken
-        granted += [Record(name, kind, (), missing, None)] * bool(missing)
+    summed = [Declared(name, kind, number) for (name, kind), number in totals.items()]
+    granted = []
+    for item, taken, missing in allot(summed, [(record.name, record.type, record.number) for record in listed]):
+        for position, number in taken.items():
+            record = listed[position]
+            paths = record.files[:number] if number < record.number else record.files
+            granted.append(replace(record, type=record.type if item.type else "", number=number, files=paths))
+        if missing:
+            granted.append(GresRecord(item.name, item.type, (), missing, None))
     return granted
 
 

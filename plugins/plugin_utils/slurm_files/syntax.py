@@ -3,17 +3,16 @@
 import difflib
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from ...module_utils.base.hostlist import HostlistError, expand
+from ...module_utils.slurm.versions import Version as Version  # validate/offline.py imports it from here
+from ...module_utils.slurm.versions import written
 from ...module_utils.slurm_files.conf import SWITCHES, Config, Line, Pair
 from ...module_utils.slurm_files.gres import Files, declared
 from . import keys
-from .keys import Key
-from .parsed import once_for_each_file
-from .problem import Problem, fatal, trap, write, wrong
-from .versions import written
-
-Version = tuple[int, ...]
+from .keys import KeySpec
+from .problem import Problem, error, fatal, warning, write
 
 MAX_FAILURES = 200
 _REPEATABLE = ("name", "nodename", "partitionname", *keys.OTHER_RECORDS, *keys.REPEATED)
@@ -26,7 +25,7 @@ def problems(files: Files, version: Version) -> Iterator[Problem]:
     yield from _file(files.cgroup, keys.CGROUP, {}, version)
 
 
-@once_for_each_file
+@lru_cache(maxsize=64)
 def _of_slurm_conf(slurm: Config, version: Version) -> list[Problem]:
     records = {"nodename": keys.NODE, "partitionname": keys.PARTITION, **dict.fromkeys(keys.OTHER_RECORDS)}
     found = [*_file(slurm, keys.SLURM, records, version), *_nodes(slurm)]
@@ -38,7 +37,7 @@ def _of_slurm_conf(slurm: Config, version: Version) -> list[Problem]:
 
 
 def _file(
-    config: Config, top: dict[str, Key], records: dict[str, dict[str, Key] | None], version: Version
+    config: Config, top: dict[str, KeySpec], records: dict[str, dict[str, KeySpec] | None], version: Version
 ) -> Iterator[Problem]:
     """Up to MAX_FAILURES. With that many, the file is not a Slurm file at all, and each one costs time and memory."""
     failures = 0
@@ -52,7 +51,7 @@ def _file(
 
 
 def _each_problem(
-    config: Config, top: dict[str, Key], records: dict[str, dict[str, Key] | None], version: Version
+    config: Config, top: dict[str, KeySpec], records: dict[str, dict[str, KeySpec] | None], version: Version
 ) -> Iterator[Problem]:
     for line, why in config.failed_includes:
         yield fatal(f"an Include cannot be read: {why}", "Name one existing file, with no quotes.", line)
@@ -69,7 +68,7 @@ def _each_problem(
                 yield fatal("a line holds more than one setting", f"Put {apart} on lines of their own.", line)
             earlier = seen.setdefault(line.key, line)
             if earlier is not line and line.key not in _REPEATABLE and earlier.pairs[0].value != line.pairs[0].value:
-                yield trap(
+                yield warning(
                     f"{line.pairs[0].key} is set twice, and the last one wins",
                     write(earlier, **{line.key: None}),
                     earlier,
@@ -92,7 +91,7 @@ def _unreadable(line: Line) -> Problem:
     return fatal(f"Slurm cannot read {line.rest[:40]!r}", fix, line)
 
 
-def _record(line: Line, table: dict[str, Key] | None, version: Version) -> Iterator[Problem]:
+def _record(line: Line, table: dict[str, KeySpec] | None, version: Version) -> Iterator[Problem]:
     values = {line.key: line.pairs[0]}
     for pair in line.pairs[1:] if table else ():
         if pair.key.lower() == "nodename" and table is keys.GRES:
@@ -101,15 +100,15 @@ def _record(line: Line, table: dict[str, Key] | None, version: Version) -> Itera
             continue
         yield from _pair(line, pair, table or {}, version)
         if values.setdefault(pair.key.lower(), pair).value != pair.value:
-            yield trap(f"{pair.key} is set twice on one line, and only one counts", write(line), line)
+            yield warning(f"{pair.key} is set twice on one line, and only one counts", write(line), line)
     if line.key == "nodename":
         try:
             expand(line.pairs[0].value)
-        except HostlistError as error:
-            yield fatal(f"NodeName is not a host list: {error}", "Write it like gpu[01-16,20].", line)
+        except HostlistError as reason:
+            yield fatal(f"NodeName is not a host list: {reason}", "Write it like gpu[01-16,20].", line)
 
 
-def _pair(line: Line, pair: Pair, table: dict[str, Key], version: Version) -> Iterator[Problem]:
+def _pair(line: Line, pair: Pair, table: dict[str, KeySpec], version: Version) -> Iterator[Problem]:
     key = table.get(pair.key.lower())
     if key is None:
         close = difflib.get_close_matches(pair.key.lower(), table, 1, 0.75)
@@ -120,14 +119,15 @@ def _pair(line: Line, pair: Pair, table: dict[str, Key], version: Version) -> It
         if pair.key.lower() == "include":
             fix = f"Write: Include {pair.value}"
         # A Slurm newer than the table may well know it.
-        yield (trap if version[:2] > keys.NEWEST else fatal)(f"Slurm does not know the key {pair.key} here", fix, line)
+        report = warning if version[:2] > keys.NEWEST else fatal
+        yield report(f"Slurm does not know the key {pair.key} here", fix, line)
     elif version and not key.added <= version < key.removed:
         when = f"before {written(key.added)}" if version < key.added else f"from {written(key.removed)} on"
         yield fatal(f"Slurm does not know {key.name} {when}", write(line, **{pair.key: None}), line)
     elif version >= key.defunct:
-        yield trap(f"Slurm ignores {key.name} from {written(key.defunct)} on", write(line, **{pair.key: None}), line)
+        yield warning(f"Slurm ignores {key.name} from {written(key.defunct)} on", write(line, **{pair.key: None}), line)
     elif key.removed != keys.NEVER:
-        yield trap(f"Slurm {written(key.removed)} will refuse {key.name}", write(line, **{pair.key: None}), line)
+        yield warning(f"Slurm {written(key.removed)} will refuse {key.name}", write(line, **{pair.key: None}), line)
     elif key.kind == "?" and pair.value.lower() not in SWITCHES:
         yield fatal(f"{key.name} must be yes or no", write(line, **{pair.key: "yes"}), line)
     elif key.kind == "#" and not _NUMBER.fullmatch(pair.value) and table is not keys.SLURM:
@@ -137,14 +137,14 @@ def _pair(line: Line, pair: Pair, table: dict[str, Key], version: Version) -> It
             line,
         )
     elif key.kind == "#" and re.fullmatch(r"0+[1-7][0-7]+", pair.value) and table is keys.NODE and key.name != "Weight":
-        yield wrong(
+        yield error(
             f"Slurm reads {key.name}={pair.value} as octal, {int(pair.value, 8)}",
             write(line, **{pair.key: int(pair.value)}),
             line,
         )
     elif (swallowed := pair.value.partition("="))[1] and swallowed[0].lower() in table and table is not keys.SLURM:
         fix = write(line, **{pair.key: None, swallowed[0]: swallowed[2]})
-        yield wrong(f"the empty {pair.key}= takes the next setting as its value", fix, line)
+        yield error(f"the empty {pair.key}= takes the next setting as its value", fix, line)
 
 
 def _nodes(slurm: Config) -> Iterator[Problem]:
@@ -153,5 +153,7 @@ def _nodes(slurm: Config) -> Iterator[Problem]:
             yield fatal("no node may be called ALL", write(line, NodeName="DEFAULT"), line)
         try:
             declared(line.value("gres"))
-        except ValueError as error:
-            yield wrong(f"Slurm rejects this Gres=: {error}", "End each item with its count, as in gpu:1g.5gb:7.", line)
+        except ValueError as reason:
+            yield error(
+                f"Slurm rejects this Gres=: {reason}", "End each item with its count, as in gpu:1g.5gb:7.", line
+            )

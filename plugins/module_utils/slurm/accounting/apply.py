@@ -11,7 +11,7 @@ from ...base import rewrite
 from ...base.errors import ClusterError
 from ...contracts.typed import Json
 from ...slurm_files import conf
-from .. import locate, records
+from .. import locate, records, versions
 from ..client import Client
 from . import database, declaration
 from .database import Database
@@ -25,7 +25,7 @@ NO_PURGE = Purge()
 _TRES_LIST = re.compile(r"(:\w*TRES\w*=)((?:(?:gres/[^:=,]+:[^:=,]+|[\w/.@-]+)=\w+,?)+)")
 
 
-class Outcome(NamedTuple):
+class AccountingOutcome(NamedTuple):
     changes: List[str]
     writes: int
     spared: List[str]
@@ -50,7 +50,7 @@ def cluster_name(client: Client) -> str:
 
 def apply(
     client: Client, cluster: str, given: Json, purge: Purge = NO_PURGE, check_mode: bool = False, dumps: str = DUMPS
-) -> Outcome:
+) -> AccountingOutcome:
     declared = declaration.parse(given)
     before = database.read(client, cluster)
     removes = bool(declared.absent & before.state.keys() or purge.under or purge.qos)
@@ -58,7 +58,7 @@ def apply(
     lines, writes = describe(before.state, goal.state), Planner(before, goal.state, declared.spelling).writes()
     _check_defaults(client, before.state, goal.state)
     if check_mode or not writes:
-        return Outcome(list(lines.values()), 0, goal.spared, "", goal.state, list(declared.present))
+        return AccountingOutcome(list(lines.values()), 0, goal.spared, "", goal.state, list(declared.present))
     dump = _dump(client, before, dumps) if goal.purged else ""
     problem = _write(client, writes)
     after = database.read(client, cluster)
@@ -73,17 +73,20 @@ def apply(
             remaining,
         )
     _forget_accounts(client, before, after)
-    return Outcome(list(lines.values()), len(writes), goal.spared, dump, after.state, list(declared.present))
+    return AccountingOutcome(list(lines.values()), len(writes), goal.spared, dump, after.state, list(declared.present))
 
 
 def _check_defaults(client: Client, have: State, want: State) -> None:
-    """From 23.11 to 25.05, no association with a user's default account can go, even if another with it stays."""
-    going = (key for key in have if key[0] == "association" and key not in want)
-    for key in (key for key in going if want.get(("user", key[1]), {}).get("default_account") == key[2]):
-        if "23.11" <= client.run("sacctmgr", "-V").checked().split()[-1] < "25.11":
-            raise ClusterError(
-                f"this Slurm cannot remove {label(key)}, which is the default; change default_account first"
-            )
+    """Refuse beforehand a removal that some versions of sacctmgr would refuse half-way through the writes."""
+    removed = (key for key in have if key[0] == "association" and key not in want)
+    defaults = [key for key in removed if want.get(("user", key[1]), {}).get("default_account") == key[2]]
+    if not defaults:
+        return
+    release = client.run("sacctmgr", "-V").checked().split()[-1]
+    if versions.keeps_default_associations(versions.version_of(release)):
+        raise ClusterError(
+            f"this Slurm cannot remove {label(defaults[0])}, which is the default; change default_account first"
+        )
 
 
 def _jobs(client: Client) -> Jobs:

@@ -5,7 +5,7 @@ from typing import Dict, List, NamedTuple, Sequence, Set
 
 from ...contracts.typed import Json
 from ..client import Client
-from .fields import ASSOCIATION, FIELDS, QOS, Field, Key, Settings, State, above
+from .fields import ASSOCIATION, FIELDS, QOS, EntrySettings, Field, Key, State, above
 
 
 class Database(NamedTuple):
@@ -17,7 +17,7 @@ class Database(NamedTuple):
     spelling: Dict[str, str]  # of users, which keep their case under PreserveCaseUser
     admin_levels: Dict[str, str]  # these hold in all clusters
 
-    def elsewhere(self, key: Key) -> Settings:
+    def elsewhere(self, key: Key) -> EntrySettings:
         """What a user who is new to this cluster brings along."""
         level = self.admin_levels.get(key[1]) if key[0] == "user" else None
         return {"admin_level": level} if level else {}
@@ -27,7 +27,7 @@ def _columns(fields: Dict[str, Field]) -> List[str]:
     return [field.column or field.name for field in fields.values()]
 
 
-def _settings(fields: Dict[str, Field], texts: Sequence[str]) -> Settings:
+def _settings(fields: Dict[str, Field], texts: Sequence[str]) -> EntrySettings:
     values = ((option, field.kind, text) for (option, field), text in zip(fields.items(), texts) if text)  # noqa: B905
     parsed = ((option, kind.printed(text), kind.default) for option, kind, text in values)
     return {option: value for option, value, default in parsed if value not in (None, default)}
@@ -93,7 +93,7 @@ def _add_accounts(state: State, rows: List[List[str]], organizations: Dict[str, 
 def declaration_of(state: State, users: bool = True) -> Json:
     """The state in the form that module slurm_accounting takes."""
 
-    def shown(kind: str, settings: Settings) -> Json:
+    def shown(kind: str, settings: EntrySettings) -> Json:
         fields = FIELDS[kind]
         return {option: fields[option].kind.shown(settings[option]) for option in fields if option in settings}
 

@@ -5,7 +5,7 @@ from typing import Any, Dict, NamedTuple, Set
 
 from ...base.errors import ClusterError
 from ...contracts.typed import Json
-from .fields import FIELDS, REQUIRED, Key, Settings, State, label
+from .fields import FIELDS, REQUIRED, EntrySettings, Key, State, label
 from .values import UNSET, Text, is_unset
 
 MAX_ENTRIES = 500_000
@@ -24,7 +24,7 @@ def _name(entry: Json, option: str, where: str) -> str:
         raise ClusterError(f"{where} needs a `{option}`, as text; put a number in quotes") from None
 
 
-def _settings(key: Key, entry: Json, own: Set[str]) -> Settings:
+def _settings(key: Key, entry: Json, own: Set[str]) -> EntrySettings:
     fields, found = FIELDS[key[0]], {}
     for option, value in ((option, value) for option, value in entry.items() if option not in own):
         if option not in fields:

@@ -2,12 +2,12 @@
 
 from typing import Any, Dict, Iterator, List, Tuple
 
-from .fields import FIELDS, Key, Settings, State, label
+from .fields import FIELDS, EntrySettings, Key, State, label
 
 _ORDER = ("qos", "account", "user", "association")
 
 
-def differing(old: Settings, new: Settings) -> List[str]:
+def differing(old: EntrySettings, new: EntrySettings) -> List[str]:
     return [option for option in {**old, **new} if old.get(option) != new.get(option)]
 
 
@@ -15,7 +15,7 @@ def text(value: Any) -> str:
     return "unset" if value is None else ",".join(value) if isinstance(value, list) else str(value)
 
 
-def differing_values(kind: str, old: Settings, new: Settings) -> Iterator[Tuple[str, Any, Any]]:
+def differing_values(kind: str, old: EntrySettings, new: EntrySettings) -> Iterator[Tuple[str, Any, Any]]:
     for option, field in (
         (option, field) for option, field in FIELDS[kind].items() if old.get(option) != new.get(option)
     ):

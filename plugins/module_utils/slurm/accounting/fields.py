@@ -2,16 +2,16 @@
 
 from typing import Any, Dict, NamedTuple, Optional, Set, Tuple
 
-from .values import Factor, Names, Number, Share, Text, Time, Tres
+from .values import Factor, Names, Number, Share, Text, Time, Tres, ValueKind
 
 # ("qos", NAME), ("account", NAME), ("user", NAME) or ("association", USER, ACCOUNT, PARTITION)
 Key = Tuple[str, ...]
-Settings = Dict[str, Any]  # by option; what is not set is left out
-State = Dict[Key, Settings]
+EntrySettings = Dict[str, Any]  # by option; what is not set is left out
+State = Dict[Key, EntrySettings]
 
 
 class Field(NamedTuple):
-    kind: Number
+    kind: ValueKind
     name: str  # when it is set
     column: str = ""  # when it is shown, if that differs
 

@@ -5,7 +5,7 @@ from typing import Dict, Iterator, List, NamedTuple, Set, Tuple
 from ...base.errors import ClusterError
 from .database import Database
 from .declaration import Declaration
-from .fields import FIELDS, Key, Settings, State, above, allowed_qos, label, lineage
+from .fields import FIELDS, EntrySettings, Key, State, above, allowed_qos, label, lineage
 from .values import Tres
 
 KEPT = (("account", "root"), ("association", "root", "root", ""), ("user", "root"), ("qos", "normal"))
@@ -24,7 +24,7 @@ class Jobs(NamedTuple):
     associations: Set[Tuple[str, str, str]]  # user, account, partition
     qos: Set[str]
 
-    def hold(self, state: State) -> Set[Key]:
+    def entries_in_use(self, state: State) -> Set[Key]:
         own = (("association", user, account, partition) for user, account, partition in self.associations)
         return {key if key in state else (*key[:3], "") for key in own} | {("qos", name) for name in self.qos}
 
@@ -35,7 +35,7 @@ class Target(NamedTuple):
     spared: List[str]
 
 
-def merged(old: Settings, new: Settings) -> Settings:
+def merged(old: EntrySettings, new: EntrySettings) -> EntrySettings:
     both = dict(old)
     for option, value in new.items():
         if isinstance(value, dict):
@@ -55,7 +55,7 @@ def target(database: Database, declared: Declaration, purge: Purge, jobs: Jobs) 
         new = {"parent": "root"} if key[0] == "account" else database.elsewhere(key)
         state[key] = merged(have.get(key, new), settings)
     _check_tree(state, declared)
-    busy = jobs.hold(have)
+    busy = jobs.entries_in_use(have)
     _remove_absent(state, declared, busy)
     purged, spared = _purge(state, declared, purge, busy, database.qos_elsewhere)
     _settle_users(state, have, declared)
@@ -187,7 +187,7 @@ def _settle_coordinators(state: State, have: State, declared: Declaration) -> No
         )
 
 
-def _qos_named(settings: Settings) -> Set[str]:
+def _qos_named(settings: EntrySettings) -> Set[str]:
     return {
         name.lstrip("+-")
         for name in (*settings.get("qos", ()), *settings.get("preempt", ()), settings.get("default_qos", ""))
@@ -219,7 +219,7 @@ def _problems(state: State, database: Database) -> Iterator[str]:
                 )
 
 
-def _unknown_tres(key: Key, settings: Settings, old: Settings, known: Set[str]) -> Iterator[str]:
+def _unknown_tres(key: Key, settings: EntrySettings, old: EntrySettings, known: Set[str]) -> Iterator[str]:
     for option in (option for option in settings if isinstance(FIELDS[key[0]][option].kind, Tres)):
         for name in sorted(settings[option].keys() - known - old.get(option, {}).keys()):
             yield (

@@ -4,11 +4,17 @@ None stands for "not set". Inside the database that is often a default, such as 
 """
 
 import re
+from abc import ABC, abstractmethod
 from typing import Any, Dict, List, Optional, Sequence
+
+from ...base import durations
 
 UNSET = "unset"
 MAX_NUMBER = 2**31 - 1
 _MEGABYTES = re.compile(r"mem|bb/.*")
+_TIME_UNITS = {"s": 1, "m": durations.MINUTE, "h": durations.HOUR, "d": durations.DAY}
+# Slurm's forms of a time that have days or all of hours:minutes:seconds. The shorter ones are easily misread.
+_FULL_TIME = re.compile(r"[0-9]+-[0-9]+(?::[0-9]{1,2}){0,2}|[0-9]+(?::[0-9]{1,2}){2}")
 
 
 def is_unset(value: Any) -> bool:
@@ -21,25 +27,39 @@ def _whole(value: Any, most: int) -> int:
     return int(value)
 
 
-class Number:
-    def __init__(self, default: Any = None) -> None:
-        self.default = default
+class ValueKind(ABC):
+    """Converts one kind of value between its written forms and the one in which it is compared."""
 
+    def __init__(self, default: Any = None, cleared: str = "-1") -> None:
+        self.default = default  # what the database holds when the value is not set
+        self.cleared = cleared  # what sacctmgr takes to unset it
+
+    @abstractmethod
     def declared(self, value: Any) -> Any:
-        """Raises ValueError, saying what it should be."""
+        """Read an admin's declaration. Raises ValueError, saying what it should be."""
+
+    @abstractmethod
+    def printed(self, text: str) -> Any:
+        """Read sacctmgr's output."""
+
+    def shown(self, value: Any) -> Any:
+        """Write it as an admin would declare it."""
+        return value
+
+    def argument(self, old: Any, new: Any) -> str:
+        """Write what sacctmgr takes to turn `old` into `new`."""
+        return self.cleared if new is None else str(new)
+
+
+class Number(ValueKind):
+    def declared(self, value: Any) -> Any:
         return _whole(value, MAX_NUMBER)
 
     def printed(self, text: str) -> Any:
         return int(text)
 
-    def shown(self, value: Any) -> Any:
-        return value
 
-    def argument(self, old: Any, new: Any) -> str:
-        return "-1" if new is None else str(new)
-
-
-class Share(Number):
+class Share(ValueKind):
     def declared(self, value: Any) -> Any:
         return "parent" if str(value).strip().lower() == "parent" else _whole(value, MAX_NUMBER - 1)
 
@@ -47,7 +67,7 @@ class Share(Number):
         return text if text == "parent" else int(text)
 
 
-class Factor(Number):
+class Factor(ValueKind):
     def declared(self, value: Any) -> Any:
         if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,6})?", str(value).strip()):
             raise ValueError(f"must be a number with at most six decimals, or `{UNSET}`")
@@ -57,10 +77,10 @@ class Factor(Number):
         return float(text)
 
     def argument(self, old: Any, new: Any) -> str:
-        return "-1" if new is None else f"{new:f}"
+        return self.cleared if new is None else f"{new:f}"
 
 
-class Time(Number):
+class Time(ValueKind):
     """In seconds. `step` is the finest that the database holds."""
 
     def __init__(self, step: int, default: Any = None, plain: bool = True) -> None:
@@ -74,40 +94,30 @@ class Time(Number):
                 'has no unit. YAML turns an unquoted 24:00:00 into a number, so write "24:00:00" in quotes, or 24h'
             )
         short = re.fullmatch(r"([0-9]{1,9}) ?([smhd])|0", text)
-        seconds = (
-            int(short[1] or 0) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[short[2] or "s"]
-            if short
-            else self.printed(text)
-        )
+        seconds = int(short[1] or 0) * _TIME_UNITS[short[2] or "s"] if short else self.printed(text)
         if seconds % self.step or seconds // self.step > MAX_NUMBER // 60:
             raise ValueError("must be whole minutes, and less than 68 years" if self.step > 1 else "is too long")
         return seconds
 
     def printed(self, text: str) -> Any:
-        found = re.fullmatch(
-            r"(?:([0-9]{1,9})-([0-9]{1,9})(?::([0-9]{1,2}))?|([0-9]{1,9}):([0-9]{1,2})(?=:))(?::([0-9]{1,2}))?", text
-        )
-        if not found:
+        seconds = durations.slurm_seconds(text)
+        if seconds is None or not _FULL_TIME.fullmatch(text):
             raise ValueError(f'must be a time such as "2-00:00:00", "04:30:00" or 90m, or `{UNSET}`')
-        days, hours, minutes, seconds = (
-            int(part or 0) for part in (found[1], found[2] or found[4], found[3] or found[5], found[6])
-        )
-        return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+        return seconds
 
     def shown(self, value: Any) -> Any:
-        days, rest = divmod(value, 86400)
-        return f"{f'{days}-' if days else ''}{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+        return durations.slurm_text(value)
 
     def argument(self, old: Any, new: Any) -> str:
-        return "-1" if new is None else str(new // self.step if self.plain else self.shown(new))
+        return self.cleared if new is None else str(new // self.step if self.plain else self.shown(new))
 
 
-class Text(Number):
+class Text(ValueKind):
     """sacctmgr puts ASCII letters in lower case."""
 
     def __init__(self, choices: Sequence[str] = (), default: Any = None, cleared: str = "") -> None:
-        super().__init__(default)
-        self.choices, self.cleared = choices, cleared
+        super().__init__(default, cleared)
+        self.choices = choices
 
     def declared(self, value: Any) -> Any:
         if isinstance(value, (int, float, list, dict)) or not str(value).strip():
@@ -121,12 +131,13 @@ class Text(Number):
     def printed(self, text: str) -> Any:
         return re.sub("[A-Z]+", lambda letters: letters[0].lower(), text)
 
-    def argument(self, old: Any, new: Any) -> str:
-        return self.cleared if new is None else str(new)
 
-
-class Names(Text):
+class Names(ValueKind):
     """A set. An empty one is not set."""
+
+    def __init__(self, choices: Sequence[str] = (), default: Any = None, cleared: str = "") -> None:
+        super().__init__(default, cleared)
+        self.choices = choices
 
     def declared(self, value: Any) -> Any:
         items: List[Any] = (
@@ -150,7 +161,7 @@ class Names(Text):
         return ",".join(new) if new else self.cleared
 
 
-class Tres(Number):
+class Tres(ValueKind):
     """Each TRES is a limit of its own. Memory is in megabytes, and file systems in bytes."""
 
     def declared(self, value: Any) -> Any:

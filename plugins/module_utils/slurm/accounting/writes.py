@@ -6,7 +6,7 @@ from typing import Dict, Iterable, Iterator, List, NamedTuple, Set, Tuple
 from ...base.errors import ClusterError
 from .database import Database
 from .diff import differing
-from .fields import FIELDS, Key, Settings, State, allowed_qos, label, lineage
+from .fields import FIELDS, EntrySettings, Key, State, allowed_qos, label, lineage
 from .target import merged
 
 MAX_NAMES = 500  # in one command
@@ -38,7 +38,7 @@ def _checked(key: Key, option: str, value: str) -> str:
     return value
 
 
-def _arguments(key: Key, old: Settings, new: Settings, options: Iterable[str]) -> Dict[str, str]:
+def _arguments(key: Key, old: EntrySettings, new: EntrySettings, options: Iterable[str]) -> Dict[str, str]:
     fields = FIELDS[key[0]]
     for name in key[1:]:
         _checked(key, "name", name)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ....module_utils.contracts.cluster_state import AccountingState
 from ....module_utils.contracts.job import TAG
-from ....module_utils.slurm.accounting.fields import Key, Settings, State, allowed_qos, label, lineage
+from ....module_utils.slurm.accounting.fields import EntrySettings, Key, State, allowed_qos, label, lineage
 
 # Each kind of limit on TRES: its name in sacctmgr, and the pending reason on an association and on a QOS.
 KINDS = {
@@ -44,7 +44,7 @@ class Limit:
         return f"{f'{self.kind} {self.tres}'.strip()}={self.value} on {label(self.holder)}"
 
 
-def limits_of(holder: Key, settings: Settings) -> list[Limit]:
+def limits_of(holder: Key, settings: EntrySettings) -> list[Limit]:
     return [
         Limit(holder, option, tres, value)
         for option, values in settings.items()

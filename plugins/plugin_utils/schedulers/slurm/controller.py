@@ -6,7 +6,8 @@ from functools import cached_property
 from ....module_utils.base.hostlist import expand, natural
 from ....module_utils.contracts.cluster_state import SlurmState
 from ....module_utils.slurm import drains, records
-from ...slurm_files.versions import version_of
+from ....module_utils.slurm.versions import version_of
+from ...slurm_files import enforcement
 from ..cluster import Cluster
 from .accounting import Accounting
 from .node import SlurmNode
@@ -37,7 +38,7 @@ class Controller(Cluster):
 
     @property
     def enforces_limits(self) -> bool:
-        return bool(self.words("AccountingStorageEnforce") & {"limits", "safe", "all"})
+        return enforcement.enforces_limits(self.words("AccountingStorageEnforce"))
 
     @property
     def cons_tres(self) -> bool:

@@ -1,8 +1,10 @@
 """A partition's settings in slurm.conf against those that the controller shows."""
 
+import math
 import re
 from collections.abc import Iterator
 
+from ....module_utils.base import durations
 from ....module_utils.base.hostlist import expand, fold
 from ....module_utils.slurm_files import gres
 from ....module_utils.slurm_files.conf import Config, Pair
@@ -84,14 +86,15 @@ def _written(settings: dict[str, Pair], is_default: bool, cluster: SlurmCluster)
     for kind in ("def", "max"):
         if f"{kind}mempernode" in values:
             values.pop(f"{kind}mempercpu", None)
-    if _minutes(_value("DefaultTime", values)) > _minutes(_value("MaxTime", values)):
+    if _seconds(_value("DefaultTime", values)) > _seconds(_value("MaxTime", values)):
         values.pop("defaulttime", None)
     return values
 
 
-def _minutes(time: str) -> float:
-    found = re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):00", time)
-    return int(found[1] or 0) * 1440 + int(found[2]) * 60 + int(found[3]) if found else float("inf")
+def _seconds(time: str) -> float:
+    """Infinite for UNLIMITED and NONE."""
+    seconds = durations.slurm_seconds(time)
+    return math.inf if seconds is None else seconds
 
 
 def _plain(key: str, text: str) -> str:

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from ....module_utils.base.hostlist import expand, fold
 from ....module_utils.base.masking import HIDDEN
 from ....module_utils.contracts.resources import Gres
+from ....module_utils.slurm.versions import RELOAD_RESTARTS
 from ....module_utils.slurm_files.gres import Declared, Files
-from ...slurm_files import keys
+from ...slurm_files import enforcement, keys
 from ...slurm_files.normalized import NormalizedSettings, normal
-from ...slurm_files.versions import RELOAD_RESTARTS
 from .cluster import SlurmCluster
 
 # Lists to which the controller adds, so that it shows at least what the file has.
@@ -48,7 +48,7 @@ def _settings(written: NormalizedSettings, cluster: SlurmCluster) -> Iterator[tu
         elif key is None or text is None or cluster.version >= key.defunct or name in forced:
             continue
         elif name == "AccountingStorageEnforce":
-            if _enforced(value) != _enforced(text):
+            if enforcement.in_effect(value.lower().split(",")) != enforcement.in_effect(text.lower().split(",")):
                 yield name, (value, normal(key, text) or "unset")
         elif name in _GROWN:
             have = {word.rpartition("/")[2] for word in text.lower().split(",")}
@@ -62,7 +62,7 @@ def _settings(written: NormalizedSettings, cluster: SlurmCluster) -> Iterator[tu
             yield name, (value, normal(key, text) or "unset")
 
 
-def is_shown_as_written(key: keys.Key, value: str, cluster: SlurmCluster) -> bool:
+def is_shown_as_written(key: keys.KeySpec, value: str, cluster: SlurmCluster) -> bool:
     """Whether the controller shows the setting's value with nothing added, adjusted or hidden."""
     adjusted = key.name in (
         *_GROWN,
@@ -73,14 +73,6 @@ def is_shown_as_written(key: keys.Key, value: str, cluster: SlurmCluster) -> boo
         "AccountingStoragePort",
     )
     return not (adjusted or key.name.lower() in keys.REPEATED or HIDDEN in value or cluster.version >= key.defunct)
-
-
-def _enforced(text: str) -> set[str]:
-    """Of the options that stop jobs. Some imply others."""
-    implied = {"all": "safe,limits,qos", "safe": "safe,limits", "2": "limits", "1": "associations"}
-    words = {word for one in text.lower().split(",") for word in implied.get(one, one).split(",")}
-    stopping = words & {"associations", "limits", "qos", "safe"}
-    return stopping | {"associations"} if stopping or "wckeys" in words else stopping
 
 
 def totals(items: Iterable[Gres | Declared]) -> dict[str, int]:

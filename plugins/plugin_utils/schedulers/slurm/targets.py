@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ....module_utils.contracts.job import SubmitTarget
 from ....module_utils.slurm.accounting.fields import Key
 from ....module_utils.slurm.records import Record
-from ...slurm_files.versions import ALLOWS_SUBACCOUNTS
+from ....module_utils.slurm.versions import ALLOWS_SUBACCOUNTS
 from ..access import SubmitSettings
 from .controller import Controller
 

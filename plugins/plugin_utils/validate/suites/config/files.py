@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
+from .....module_utils.slurm.versions import CGROUP_V1_DEPRECATED, CONS_RES_REMOVED, written
 from .....module_utils.slurm_files.conf import Config
 from .....module_utils.slurm_files.gres import SHARED
 from ....core.finding import Status
-from ....slurm_files import syntax
+from ....slurm_files import enforcement, syntax
 from ....slurm_files.configuration import Configuration
 from ....slurm_files.problem import Problem
 from ...check import check, each_configuration
-
-ENFORCE_WORDS = {"associations", "limits", "nojobs", "nosteps", "qos", "safe", "wckeys", "all", "none", "0", "1", "2"}
 
 
 def setting(config: Config, key: str, summary: str, value: str | None, status: Status = "warn") -> Problem:
@@ -82,12 +81,12 @@ def accounting(configuration: Configuration) -> Iterator[Problem]:
     """
     slurm = configuration.files.slurm
     enforce, tracked = set(slurm.words("accountingstorageenforce")), slurm.words("accountingstoragetres")
-    if unknown := sorted(enforce - ENFORCE_WORDS):
-        known = ",".join(sorted(enforce & ENFORCE_WORDS)) or "limits"
+    if unknown := sorted(enforce - enforcement.OPTIONS):
+        known = ",".join(sorted(enforce & enforcement.OPTIONS)) or "limits"
         yield setting(
             slurm, "AccountingStorageEnforce", f"AccountingStorageEnforce has no option {unknown[0]}", known, "fail"
         )
-    elif "qos" in enforce and not enforce & {"limits", "safe", "all", "2"}:
+    elif "qos" in enforce and not enforcement.enforces_limits(enforce):
         value = plus(slurm, "AccountingStorageEnforce", "limits")
         yield setting(slurm, "AccountingStorageEnforce", "`qos` alone does not enforce the limits of a QOS", value)
     if "slurmdbd" in slurm.value("accountingstoragetype") and configuration.has_gpus and "gres/gpu" not in tracked:
@@ -127,7 +126,8 @@ def plugins(configuration: Configuration) -> Iterator[Problem]:
     """The files name no plugin that this Slurm has dropped, or that a later one will."""
     slurm, cgroup, version = configuration.files.slurm, configuration.files.cgroup, configuration.version
     if slurm.value("selecttype").lower() == "select/cons_res":
-        status: Status = "fail" if version >= (23, 11) else "warn"
-        yield setting(slurm, "SelectType", "select/cons_res is gone from Slurm 23.11 on", "select/cons_tres", status)
-    if cgroup.value("cgroupplugin").lower() == "cgroup/v1" and version >= (26, 5):
+        status: Status = "fail" if version >= CONS_RES_REMOVED else "warn"
+        summary = f"select/cons_res is gone from Slurm {written(CONS_RES_REMOVED)} on"
+        yield setting(slurm, "SelectType", summary, "select/cons_tres", status)
+    if cgroup.value("cgroupplugin").lower() == "cgroup/v1" and version >= CGROUP_V1_DEPRECATED:
         yield setting(cgroup, "CgroupPlugin", "cgroup/v1 is deprecated; boot the nodes with cgroup v2", "autodetect")

@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from .....module_utils.base.hostlist import fold, fold_ids
+from .....module_utils.slurm.versions import ONE_SOCKET, WHOLE_SOCKETS, Version, since, written
 from .....module_utils.slurm_files.conf import Config, Line
 from .....module_utils.slurm_files.gres import (
     ENV_FLAGS,
@@ -17,10 +19,8 @@ from .....module_utils.slurm_files.gres import (
     nodes_in,
 )
 from ....slurm_files.configuration import Configuration, Group
-from ....slurm_files.cpu_layout import Shape, shape_of
-from ....slurm_files.parsed import once_for_each_file
-from ....slurm_files.problem import Problem, shown, trap, write, wrong
-from ....slurm_files.versions import ONE_SOCKET, WHOLE_SOCKETS, since, written
+from ....slurm_files.cpu_layout import CpuLayout, shape_of
+from ....slurm_files.problem import Problem, error, shown, warning, write
 from ...check import check, each_configuration, each_group
 
 FILES_FIRST = ("config.syntax", "config.types")
@@ -122,44 +122,41 @@ def cores(configuration: Configuration, group: Group) -> Iterator[Problem]:
     Up to 24.05 Slurm accepts part of a socket in silence, and from 24.11 it rejects the node. From 25.11 it also
     rejects several sockets, short of all. What a later version will reject is a warning.
     """
-    shape = shape_of(group.settings)
+    layout = shape_of(group.settings)
     lines = [record.line for record in group.resolution.listed if record.line and record.name not in SHARED]
     declared = {item.name for item in configuration.files.declared(group.nodes[0])}
     for line in lines if group.settings else ():
         if line.get("cores", "cpus") and line.value("name").lower() in declared:
-            yield from _bad_cores(configuration, line, shape)
+            yield from _bad_cores(configuration, line, layout)
     gpus = [line for line in lines if line.value("name").lower() == "gpu"]
     without = [line for line in gpus if not line.get("cores", "cpus")]
     if 0 < len(without) < len(gpus):
-        yield wrong(
+        yield error(
             "some GPUs of the node have Cores= and others do not",
-            write(without[0], Cores=f"0-{shape.cores - 1}"),
+            write(without[0], Cores=f"0-{layout.cores - 1}"),
             *without,
         )
 
 
-def _bad_cores(configuration: Configuration, line: Line, shape: Shape) -> Iterator[Problem]:
-    total, ranges = shape.sockets * shape.cores, core_indexes(line.value("cores", "cpus"))
+def _bad_cores(configuration: Configuration, line: Line, layout: CpuLayout) -> Iterator[Problem]:
+    total, ranges = layout.sockets * layout.cores, core_indexes(line.value("cores", "cpus"))
     # The kernel numbers a core's second thread after all first threads.
-    ids = {index % total for found in ranges for index in found[: total * shape.threads]}
-    sockets = sorted({index // shape.cores for index in ids}) or [0]
-    fix = write(line, CPUs=None, Cores=fold_ids(range(sockets[0] * shape.cores, (sockets[0] + 1) * shape.cores)))
+    ids = {index % total for found in ranges for index in found[: total * layout.threads]}
+    sockets = sorted({index // layout.cores for index in ids}) or [0]
+    fix = write(line, CPUs=None, Cores=fold_ids(range(sockets[0] * layout.cores, (sockets[0] + 1) * layout.cores)))
     version = configuration.version
     if any(found and found[-1] >= total for found in ranges):
-        yield wrong(f"Cores= goes past the node's {total} cores: it takes core indexes, not CPU ids", fix, line)
-    elif len(ids) != len(sockets) * shape.cores:
-        report = wrong if version >= WHOLE_SOCKETS else trap
-        yield report(
-            f"Cores= is not whole sockets of {shape.cores} cores, which Slurm rejects from {written(WHOLE_SOCKETS)} on",
-            fix,
-            line,
-        )
-    elif 1 < len(sockets) < shape.sockets:
-        report = wrong if version >= ONE_SOCKET else trap
+        yield error(f"Cores= goes past the node's {total} cores: it takes core indexes, not CPU ids", fix, line)
+    elif len(ids) != len(sockets) * layout.cores:
+        report = error if version >= WHOLE_SOCKETS else warning
+        summary = f"Cores= is not whole sockets of {layout.cores} cores"
+        yield report(f"{summary}, which Slurm rejects from {written(WHOLE_SOCKETS)} on", fix, line)
+    elif 1 < len(sockets) < layout.sockets:
+        report = error if version >= ONE_SOCKET else warning
         yield report(f"Cores= spans several sockets, which Slurm rejects from {written(ONE_SOCKET)} on", fix, line)
 
 
-@once_for_each_file
+@lru_cache(maxsize=64)
 def _by_lower_case(slurm: Config) -> dict[str, str]:
     return {name.lower(): name for name in nodes_in(slurm)}
 
@@ -177,48 +174,48 @@ def ignored(configuration: Configuration) -> Iterator[Problem]:
             by_lower_case = _by_lower_case(files.slurm)
             known = fold(by_lower_case[name.lower()] for name in names(line) if name.lower() in by_lower_case)
             fix = write(line, NodeName=known) if known else "Name the nodes as slurm.conf does, or remove the line."
-            yield trap(f"slurm.conf has no node {fold(unknown)[:60]}", fix, line)
+            yield warning(f"slurm.conf has no node {fold(unknown)[:60]}", fix, line)
         if (
             line.key == "nodename"
             and not line.get("name")
             and any(pair.key.lower() != "autodetect" for pair in line.pairs[1:])
         ):
-            yield trap("Slurm drops the settings of a line that has no Name=", write(line, Name="gpu"), line)
+            yield warning("Slurm drops the settings of a line that has no Name=", write(line, Name="gpu"), line)
         if line.key == "name" and line.get("autodetect"):
-            yield trap(
+            yield warning(
                 "AutoDetect does nothing on a line that starts with Name=",
                 f"{write(line, AutoDetect=None)}, with AutoDetect on a line of its own.",
                 line,
             )
 
 
-def _ignored_values(line: Line, version: tuple[int, ...]) -> Iterator[Problem]:
+def _ignored_values(line: Line, version: Version) -> Iterator[Problem]:
     name, detect = line.value("name"), line.get("autodetect")
     if name != name.lower() and name.lower() in ("gpu", *SHARED):
-        yield wrong(f"Slurm builds no device list for Name={name}", write(line, Name=name.lower()), line)
+        yield error(f"Slurm builds no device list for Name={name}", write(line, Name=name.lower()), line)
     if detect and (detection(detect.value) is None or version < since(detection(detect.value) or "")):
-        yield wrong(f"this Slurm does not know AutoDetect={detect.value}", write(line, AutoDetect="nvml"), line)
+        yield error(f"this Slurm does not know AutoDetect={detect.value}", write(line, AutoDetect="nvml"), line)
     flags = line.value("flags").split(",") if line.get("flags") else []
     if unknown := [flag for flag in flags if flag.lower() not in FLAGS or version < since(flag.lower())]:
-        yield trap(
+        yield warning(
             f"this Slurm ignores the flag {unknown[0]}",
             write(line, Flags=",".join(flag for flag in flags if flag not in unknown) or None),
             line,
         )
     if (text := line.value("cores", "cpus")) and not re.fullmatch(r"\[?\d+(-\d+)?(,\d+(-\d+)?)*\]?", text):
         read = fold_ids(index for found in core_indexes(text) for index in found[:4096])
-        yield trap(f"Slurm reads Cores={text[:40]} as {read[:40]}", write(line, CPUs=None, Cores=read), line)
+        yield warning(f"Slurm reads Cores={text[:40]} as {read[:40]}", write(line, CPUs=None, Cores=read), line)
     if (links := line.value("link", "links")) and not _valid_links(links):
-        yield trap(
+        yield warning(
             "Slurm ignores Links that are not numbers from -2 to 1023 with exactly one -1",
             write(line, Link=None, Links=None),
             line,
         )
     for winner, loser in (("Cores", "CPUs"), ("File", "Files"), ("Link", "Links")):
         if line.get(winner.lower()) and line.get(loser.lower()):
-            yield trap(f"Slurm ignores {loser} beside {winner}", write(line, **{loser: None}), line)
+            yield warning(f"Slurm ignores {loser} beside {winner}", write(line, **{loser: None}), line)
     if re.search(r"(?i)\b(file|cores|count|flags)\s*[-+*/]=", line.text):
-        yield trap("gres.conf reads += and the like as a plain =", write(line), line)
+        yield warning("gres.conf reads += and the like as a plain =", write(line), line)
 
 
 def _valid_links(text: str) -> bool:
@@ -237,20 +234,20 @@ def nodes(configuration: Configuration, group: Group) -> Iterator[Problem]:
     use AutoDetect, which the controller refuses for it. AMD cards have a vendor flag, since two vendors' variables
     together can hide a GPU. DefCpuPerGPU fits on the socket that a GPU is bound to.
     """
-    files, node, shape = configuration.files, group.nodes[0], shape_of(group.settings)
+    files, node, layout = configuration.files, group.nodes[0], shape_of(group.settings)
     gpus = [line for line in group.lines if line.value("name").lower() == "gpu"]
-    if not shape.consistent:
-        right = shape.sockets * shape.cores * shape.threads
+    if not layout.consistent:
+        right = layout.sockets * layout.cores * layout.threads
         where = group.settings.get("cpus") or group.settings["procs"]
         yield Problem(
-            f"CPUs={shape.cpus} fits no product of sockets, cores and threads, so Slurm uses {right}",
+            f"CPUs={layout.cpus} fits no product of sockets, cores and threads, so Slurm uses {right}",
             (str(where),),
             f"Write: CPUs={right}",
             "warn",
         )
     number = files.count(node, "gpu")
     for line in (line for line in gpus if number and line.value("link", "links").count(",") >= number):
-        yield wrong(
+        yield error(
             f"Links has more entries than the node's {number} GPUs, so the controller rejects the node",
             write(line, Link=None, Links=None),
             line,
@@ -263,15 +260,15 @@ def nodes(configuration: Configuration, group: Group) -> Iterator[Problem]:
         )
     amd = [line for line in gpus if any("/dev/dri/" in path for device in devices(line) for path in device.files)]
     if amd and not files.autodetect(node) and not any(flag in files.flags(node) for flag in (*ENV_FLAGS, "no_gpu_env")):
-        yield trap(
+        yield warning(
             "with no vendor flag, jobs get both CUDA_ and ROCR_VISIBLE_DEVICES",
             write(amd[0], Flags="amd_gpu_env"),
             amd[0],
         )
     default = files.slurm.settings.get("defcpupergpu")
-    bound = group.settings and shape.sockets > 1 and any(line.get("cores", "cpus") for line in gpus)
-    if bound and default and default.value.isdigit() and int(default.value) > shape.cores * shape.threads:
-        most = shape.cores * shape.threads
+    bound = group.settings and layout.sockets > 1 and any(line.get("cores", "cpus") for line in gpus)
+    if bound and default and default.value.isdigit() and int(default.value) > layout.cores * layout.threads:
+        most = layout.cores * layout.threads
         yield Problem(
             f"DefCpuPerGPU is more than the {most} CPUs next to a GPU, so one-GPU jobs may wait for ever",
             (str(default),),
