@@ -41,7 +41,8 @@ def supervise(work: Callable[[], T], stop: Event, tick: Callable[[], None]) -> T
 
 
 def until(done: Callable[[], bool], seconds: float) -> bool:
-    end, interval = time.monotonic() + seconds, 0.05
+    end = time.monotonic() + seconds
+    interval = 0.05
     while not done():
         if time.monotonic() > end:
             return False

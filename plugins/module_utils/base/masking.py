@@ -98,7 +98,8 @@ def mask(text: str, digest: Optional[Callable[[str], str]] = None) -> str:
 
     if "PRIVATE KEY" in text:
         text = re.sub(_PRIVATE_KEY, hide, text)
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for start, end in _passages(text):
         pieces += [text[done:start], hide_all(text[start:end])]
         done = end

@@ -58,8 +58,9 @@ def _write(client: Client, name: str, hook: Hook) -> None:
     # A change of events resets the attributes that depend on them, so it goes before those.
     for some in (["event"], [key for key in attributes if key != "enabled"], ["enabled"]):
         objects.apply(client, "hook", {name: {key: attributes[key] for key in some if key in attributes}})
-    for part in (part for part, text in hook.content.items() if content(client, name, part) != text):
-        raise ClusterError(f"PBS does not hold the {part} that was imported")
+    differing = [part for part, text in hook.content.items() if content(client, name, part) != text]
+    if differing:
+        raise ClusterError(f"PBS does not hold the {differing[0]} that was imported")
 
 
 def apply(client: Client, name: str, hook: Optional[Hook], check_mode: bool = False) -> HookOutcome:

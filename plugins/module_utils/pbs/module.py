@@ -10,14 +10,18 @@ from .client import Client
 
 def specification(**more: Json) -> Json:
     """One object, or many that are alike, through `name`. Many that differ, through `items`."""
-    one: Json = {
+    entry: Json = {
         "name": {"type": "list", "elements": "str"},
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
         **(more or {"attributes": {"type": "dict", "default": {}}}),
     }
     return {
-        **one,
-        "items": {"type": "list", "elements": "dict", "options": {**one, "name": {**one["name"], "required": True}}},
+        **entry,
+        "items": {
+            "type": "list",
+            "elements": "dict",
+            "options": {**entry, "name": {**entry["name"], "required": True}},
+        },
     }
 
 
@@ -38,4 +42,5 @@ def result(work: Callable[[], List[str]]) -> Json:
         changes = work()
     except ClusterError as error:
         return {"failed": True, "msg": str(error)}
-    return {"changed": bool(changes), "changes": changes, "diff": [{"prepared": "\n".join(changes)}] * bool(changes)}
+    diff = [{"prepared": "\n".join(changes)}] if changes else []
+    return {"changed": bool(changes), "changes": changes, "diff": diff}

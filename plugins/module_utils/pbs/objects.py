@@ -37,7 +37,12 @@ _BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0"), False),
 }
-_FIRST = ("queue_type", "type", "event", "resources_available.aoe")  # others depend on these
+_FIRST = (
+    "queue_type",
+    "type",
+    "event",
+    "resources_available.aoe",
+)  # other attributes depend on these, so they are set first
 
 # None for an object is "absent", and for an attribute "unset".
 DeclaredObjects = Dict[str, Optional[Dict[str, Optional[str]]]]
@@ -50,37 +55,41 @@ class QmgrBatch(NamedTuple):
 
 def attributes(given: Json, prefix: str = "") -> Dict[str, Optional[str]]:
     """As people write them in YAML: nested, with lists and booleans."""
-    found: Dict[str, Optional[str]] = {}
+    flat: Dict[str, Optional[str]] = {}
     for key, value in given.items():
         if isinstance(value, dict):
-            found.update(attributes(value, f"{prefix}{key}."))
+            flat.update(attributes(value, f"{prefix}{key}."))
         elif value is None:
             raise ClusterError(f"{prefix}{key} needs a value; `{UNSET}` clears it")
         else:
             text = ",".join(map(str, value)) if isinstance(value, list) else str(value).strip()
-            found[named(f"{prefix}{key}")] = None if text.lower() in ("", UNSET) else text
-    return found
+            flat[named(f"{prefix}{key}")] = None if text.lower() in ("", UNSET) else text
+    return flat
 
 
 def _nodes(given: List[str]) -> List[str]:
     """gpu1[0] is a vnode of host gpu1, and not gpu10. Ansible may have cut a host list at its commas."""
-    lists = (text.strip() for text in re.findall(r"(?:[^,\[]|\[[^\]]*\]?)+", ",".join(given)))
-    return [name for text in lists for name in ([text] if re.fullmatch(r"[^\[]+\[\d+\]", text) else expand(text))]
+    names: List[str] = []
+    for item in re.findall(r"(?:[^,\[]|\[[^\]]*\]?)+", ",".join(given)):
+        text = item.strip()
+        is_vnode = re.fullmatch(r"[^\[]+\[\d+\]", text)
+        names += [text] if is_vnode else expand(text)
+    return names
 
 
 def wanted(kind: str, entries: List[Json]) -> DeclaredObjects:
-    found: DeclaredObjects = {}
+    declared: DeclaredObjects = {}
     for entry in entries:
         try:
             names = _nodes(entry["name"]) if kind == "node" else entry["name"]
         except HostlistError as error:
             raise ClusterError(str(error)) from error
         for name in map(named, names):
-            if name in found:
+            if name in declared:
                 raise ClusterError(f"{kind} {name} is declared twice")
-            own = {key: entry[key] for key in ("type", "flag") if entry.get(key)} or entry.get("attributes", {})
-            found[name] = None if entry["state"] == "absent" else attributes(own)
-    return found
+            given = {key: entry[key] for key in ("type", "flag") if entry.get(key)} or entry.get("attributes", {})
+            declared[name] = None if entry["state"] == "absent" else attributes(given)
+    return declared
 
 
 def _number(text: str) -> Any:
@@ -115,7 +124,7 @@ def differences(
     kind: str, live: Dict[str, str], new: Dict[str, Optional[str]], resources: Objects
 ) -> Dict[str, Tuple[Optional[str], Optional[str]]]:
     spelling = {key.lower(): key for key in live}
-    found = {}
+    changed = {}
     for key in sorted(new, key=lambda key: (key not in _FIRST, key == "enabled")):
         old, value = live.get(spelling.get(key.lower(), key)), new[key]
         resource = key.partition(".")[2]
@@ -125,8 +134,8 @@ def differences(
         if kind == "node" and (key == "state" or (value is None and key in REPORTED)):
             raise ClusterError(f"a node's {key} cannot be {'declared' if key == 'state' else 'unset'}")
         if not same(key, old, value, is_text) and not (value is None and old == DEFAULTS.get(kind, {}).get(key)):
-            found[spelling.get(key.lower(), key)] = (old, value)
-    return found
+            changed[spelling.get(key.lower(), key)] = (old, value)
+    return changed
 
 
 def plan(kind: str, have: Objects, want: DeclaredObjects, resources: Objects) -> QmgrBatch:
@@ -135,35 +144,37 @@ def plan(kind: str, have: Objects, want: DeclaredObjects, resources: Objects) ->
     alike: Dict[Tuple[str, str], List[str]] = {}
     for name, new in want.items():
         if new is None:
-            changes += [f"- {kind} {name}"] * (name in have)
-            directives += [f"delete {kind} {name}"] * (name in have)
+            if name in have:
+                changes.append(f"- {kind} {name}")
+                directives.append(f"delete {kind} {name}")
             continue
-        found = differences(kind, have.get(name, {}), new, resources)
-        setting = ",".join(f"{key}={quote(value)}" for key, (_, value) in found.items() if value is not None)
-        unsetting = ",".join(key for key, (_, value) in found.items() if value is None)
+        changed = differences(kind, have.get(name, {}), new, resources)
+        setting = ",".join(f"{key}={quote(value)}" for key, (_, value) in changed.items() if value is not None)
+        unsetting = ",".join(key for key, (_, value) in changed.items() if value is None)
         if name not in have:
             changes.append(
-                f"+ {kind} {name}: {', '.join(f'{key} {value}' for key, (_, value) in found.items())}".rstrip(": ")
+                f"+ {kind} {name}: {', '.join(f'{key} {value}' for key, (_, value) in changed.items())}".rstrip(": ")
             )
             directives.append(f"create {kind} {name} {setting}".rstrip())
-        elif found:
-            shown = (f"{key} {old or UNSET} -> {value or UNSET}" for key, (old, value) in found.items())
+        elif changed:
+            shown = (f"{key} {old or UNSET} -> {value or UNSET}" for key, (old, value) in changed.items())
             changes.append(f"~ {kind} {name}: {', '.join(shown)}")
             for verb, text in (("unset", unsetting), ("set", setting)):
-                alike.setdefault((verb, text), []).extend([name] * bool(text))
+                if text:
+                    alike.setdefault((verb, text), []).append(name)
     for (verb, text), names in sorted(alike.items(), key=lambda item: item[0][0] == "set"):
-        # The server goes by the name of its host, which need not be how qmgr reaches it.
         size = 100 if kind == "node" else 1
-        directives += [
-            f"{verb} {kind} {','.join(names[at : at + size]) * (kind != 'server')} {text}"
-            for at in range(0, len(names), size)
-        ]
+        for at in range(0, len(names), size):
+            # The server goes by the name of its host, which need not be how qmgr reaches it.
+            listed = "" if kind == "server" else ",".join(names[at : at + size])
+            directives.append(f"{verb} {kind} {listed} {text}")
     return QmgrBatch(changes, directives)
 
 
 def apply(client: Client, kind: str, want: DeclaredObjects, check_mode: bool = False) -> List[str]:
     """Read, plan, apply, read back. Returns the changes."""
-    have, resources = client.objects(kind), client.objects("resource")
+    have = client.objects(kind)
+    resources = client.objects("resource")
     want = dict.fromkeys(have, *want.values()) if kind == "server" else want
     todo = plan(kind, have, want, resources)
     if check_mode or not todo.changes:

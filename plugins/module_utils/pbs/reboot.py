@@ -37,18 +37,21 @@ def stand_by(node: str, queue: str, aoe: str) -> None:
 
 
 def _serve(client: Client, node: str, queue: str, aoe: str) -> None:
-    begun, seen, restarted = time.monotonic(), False, False
-    while time.monotonic() - begun < (LONGEST if seen else SHOW_UP):
+    begun = time.monotonic()
+    queue_seen = False
+    restarted = False
+    while time.monotonic() - begun < (LONGEST if queue_seen else SHOW_UP):
         with suppress(ClusterError):
-            found = client.listing("pbsnodes", "-v", node).get(node, {})
-            ours = found.get("queue") == queue
-            if seen and not ours:
+            attributes = client.listing("pbsnodes", "-v", node).get(node, {})
+            ours = attributes.get("queue") == queue
+            if queue_seen and not ours:
                 return
-            waiting = ours and "provisioning" in found["state"] and found.get("current_aoe") == aoe
+            waiting = ours and "provisioning" in attributes["state"] and attributes.get("current_aoe") == aoe
             if waiting and not restarted:
                 _restart(client)
-            seen, restarted = seen or ours, waiting
-        time.sleep(0.25 if seen else 1)
+            queue_seen = queue_seen or ours
+            restarted = waiting
+        time.sleep(0.25 if queue_seen else 1)
 
 
 def _restart(client: Client) -> None:

@@ -13,12 +13,14 @@ def overlay(read: Read, texts: Dict[str, str]) -> Read:
     return lambda path: texts[path] if path in texts else read(path)
 
 
-def texts(paths: Json, read: Read, change: Json) -> Dict[str, str]:
-    """The new text of each file that changes. `change` has a key for each of the three files that it touches."""
+def texts(paths: Dict[str, str], read: Read, change: Json) -> Dict[str, str]:
+    """The new text of each file that changes.
+
+    `change` is a module's argument: a GresEdit under "gres.conf", and a ConfEdit under each other file's name.
+    """
     new: Dict[str, str] = {}
     if "gres.conf" in change:
-        files, wanted = load(paths, read), change["gres.conf"]
-        new.update(gres_edit.edit(files, read, wanted, wanted["node"], wanted["shared"]))
+        new.update(gres_edit.edit(load(paths, read), read, change["gres.conf"]))
     for name in ("slurm.conf", "cgroup.conf"):
         if name in change:
             new.update(edit.edit(paths[name], read, change[name]))

@@ -15,7 +15,7 @@ from typing import Callable, Dict, Iterator, List, NamedTuple, Optional, Sequenc
 from ..base.masking import mask
 
 MAX_BYTES = 16 * 1024 * 1024  # for a file together with what it includes
-MAX_LINES = 250_000  # likewise
+MAX_LINES = 250_000  # also for a file together with what it includes
 MAX_SETTINGS = 1_000_000
 MAX_LINE_BYTES = 1024 * 1024  # with the lines that continue it
 MAX_LINE_SETTINGS = 200
@@ -162,9 +162,11 @@ def _logical_lines(text: str) -> Iterator[Tuple[int, str, Sequence[int], int, in
     offsets: List[int] = []
     end = first = start = 0
     for number, physical in enumerate(text.split("\n"), 1):
-        at, end = end, min(end + len(physical) + 1, len(text))
+        at = end
+        end = min(end + len(physical) + 1, len(text))
         if not pieces:
-            first, start = number, at
+            first = number
+            start = at
             if "\\" not in physical:
                 code = physical.partition("#")[0]
                 yield number, code, range(at, at + len(code)), at, end
@@ -177,7 +179,8 @@ def _logical_lines(text: str) -> Iterator[Tuple[int, str, Sequence[int], int, in
             kept = [found.end() - 1 for found in re.finditer(r"\\?.", "".join(pieces), re.DOTALL)]
             joined = "".join(pieces)
             yield first, "".join(joined[i] for i in kept), [offsets[i] for i in kept], start, end
-            pieces, offsets = [], []
+            pieces = []
+            offsets = []
 
 
 @lru_cache(maxsize=64)  # thousands of nodes hold the same few files
@@ -189,12 +192,14 @@ def parse(path: str, text: str) -> List[Line]:
         include = _INCLUDE.match(code)
         position = include.end() if include else 0
         pairs = []
-        line, counted = number, start
+        line = number
+        counted = start
         found = None if include else _PAIR.match(code)
         while found:
             quoted = found[3] is not None
             key_start, value_start = offsets[found.start(1)], offsets[found.start(3) - 1 if quoted else found.start(4)]
-            line, counted = line + text.count("\n", counted, key_start), key_start
+            line = line + text.count("\n", counted, key_start)
+            counted = key_start
             value_start -= text[value_start - 1] == "\\"  # a value that begins with an escape
             position = found.end()
             value = found[3] if quoted else found[4]
@@ -226,7 +231,8 @@ class _Loader:
         self.lines += text.count("\n")
         self.settings += text.count("=")
         _refuse_too_much(self.lines, self.settings)
-        self.size, self.files = self.size + len(text), self.files + 1
+        self.size = self.size + len(text)
+        self.files = self.files + 1
         for line in parse(path, text):
             self.config.lines.append(line)
             if line.pairs:

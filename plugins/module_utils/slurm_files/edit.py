@@ -5,14 +5,20 @@ from typing import Callable, Dict, List, NamedTuple, Optional
 
 from ..base.errors import ClusterError
 from ..base.hostlist import expand, fold_in_order
-from ..contracts.typed import Json
+from ..contracts.typed import TypedDict
 from . import conf, gres
 from .conf import SWITCHES, Config, Line, Pair
 
 # Lists that run parallel to NodeName, and must be split with it.
 _PARALLEL = ("nodename", "nodeaddr", "nodehostname", "bcastaddr", "port")
-# 1 and 0 are also numbers.
+# 1 and 0 are left out, because a key that takes a number must not match yes or no.
 _BOOLEANS = {word: meant for word, meant in SWITCHES.items() if not word.isdigit()}
+
+
+class ConfEdit(TypedDict, total=False):
+    settings: Dict[str, Optional[str]]  # None removes the key
+    include: Dict[str, List[str]]  # the items that each list setting must have
+    gres: Dict[str, str]  # the value of Gres=, by host list
 
 
 class Splice(NamedTuple):
@@ -26,7 +32,9 @@ def spliced(read: Callable[[str], str], splices: List[Splice]) -> Dict[str, str]
     """The new text of each file that changes."""
     texts = {}
     for path in {splice.path for splice in splices}:
-        old, pieces, position = text_of(read, path), [], 0
+        old = text_of(read, path)
+        pieces = []
+        position = 0
         newline = "\r\n" if "\r\n" in old else "\n"
         for splice in sorted((splice for splice in splices if splice.path == path), key=lambda splice: splice[1:3]):
             pieces += [old[position : splice.start], splice.text.replace("\n", newline)]
@@ -59,7 +67,9 @@ def new_lines(read: Callable[[str], str], path: str, lines: List[str], at: Optio
     at = len(text) if at is None else at
     before = text[:at]
     # Nothing may be joined to a last line that has no end, or that ends in a continuation.
-    lead = "\n" * (bool(before) and not before.endswith("\n")) + "\n" * before.rstrip("\r\n").endswith("\\")
+    lead = "\n" if before and not before.endswith("\n") else ""
+    if before.rstrip("\r\n").endswith("\\"):
+        lead += "\n"
     return Splice(path, at, at, lead + "".join(f"{line}\n" for line in lines))
 
 
@@ -69,8 +79,8 @@ def removal(read: Callable[[str], str], line: Line) -> Splice:
     return Splice(line.path, line.start, line.end - len(after.lstrip(" \t")) if after.strip() else line.end, "")
 
 
-def edit(path: str, read: Callable[[str], str], change: Json) -> Dict[str, str]:
-    """`change` has `settings` to set or (with None) remove, lists that must `include` values, and nodes' `gres`."""
+def edit(path: str, read: Callable[[str], str], change: ConfEdit) -> Dict[str, str]:
+    """The new text of each file that changes."""
     config = conf.load(path, read)
     wanted: Dict[str, Optional[str]] = dict(change.get("settings", {}))
     spelling = {key.lower(): key for key in wanted}
@@ -80,7 +90,8 @@ def edit(path: str, read: Callable[[str], str], change: Json) -> Dict[str, str]:
         missing = [value for value in dict.fromkeys(values) if value.lower() not in map(str.lower, have)]
         if missing:
             wanted[key] = ",".join([*(item for item in have if item.lower() not in ("none", "0")), *missing])
-    splices, added = _set_gres(config, read, change.get("gres", {})), []
+    splices = _set_gres(config, read, change.get("gres", {}))
+    added = []
     for key, value in wanted.items():
         lines = [line for line in config.lines if line.key == key.lower()]
         if value is None:
@@ -111,7 +122,9 @@ def _set_gres(config: Config, read: Callable[[str], str], by_nodes: Dict[str, st
     except ValueError as error:
         raise ClusterError(f"Slurm would reject this Gres=: {error}") from error
     splices = []
-    for line in (line for line in config.lines if line.key == "nodename"):
+    for line in config.lines:
+        if line.key != "nodename":
+            continue
         values = [changing.get(node) for node in gres.names(line)]
         if len(set(values)) > 1:
             splices.append(_split(read, line, values))
@@ -121,7 +134,8 @@ def _set_gres(config: Config, read: Callable[[str], str], by_nodes: Dict[str, st
 
 
 def _gres_splice(line: Line, value: str) -> Splice:
-    pair, end = line.get("gres"), line.pairs[-1].end
+    pair = line.get("gres")
+    end = line.pairs[-1].end
     return new_value(pair, value) if pair else Splice(line.path, end, end, f" Gres={literal(value)}")
 
 
@@ -131,7 +145,9 @@ def _split(read: Callable[[str], str], line: Line, values: List[Optional[str]]) 
     written = []
     for start, end in zip(starts, [*starts[1:], len(values)]):  # noqa: B905 (Python 3.6)
         pairs = {pair.key.lower(): (pair.key, pair.value) for pair in line.pairs}
-        for key in (key for key in _PARALLEL if key in pairs):
+        for key in _PARALLEL:
+            if key not in pairs:
+                continue
             items = expand(f"[{pairs[key][1].strip('[]')}]" if key == "port" else pairs[key][1])
             part = items[start:end] if len(items) > 1 else items
             pairs[key] = (pairs[key][0], ",".join(part) if key == "port" else fold_in_order(part))

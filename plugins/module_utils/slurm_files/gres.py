@@ -31,7 +31,7 @@ class Declared(NamedTuple):
     no_consume: bool = False
 
     def __str__(self) -> str:
-        return ":".join(filter(None, [self.name, self.type, "no_consume" * self.no_consume, str(self.number)]))
+        return ":".join(filter(None, [self.name, self.type, "no_consume" if self.no_consume else "", str(self.number)]))
 
 
 class Device(NamedTuple):
@@ -76,15 +76,15 @@ def count(text: str) -> Optional[int]:
 
 def declared(text: str) -> List[Declared]:
     """name[:type][:no_consume][:count]. A last field that starts with a digit is the count, whatever was meant."""
-    found = []
+    items = []
     for item in filter(None, re.sub(r"\([^)]*\)", "", text).split(",")):
         name, *fields = item.split(":")
         number = count(fields.pop()) if fields and fields[-1][:1].isdigit() else 1
         if number is None:
             raise ValueError(f"{item} ends in a field that starts with a digit but is not a count")
         kinds = [field for field in fields if field.lower() != "no_consume"]
-        found.append(Declared(name, kinds[0] if kinds else "", number, len(kinds) < len(fields)))
-    return found
+        items.append(Declared(name, kinds[0] if kinds else "", number, len(kinds) < len(fields)))
+    return items
 
 
 def declared_in(settings: Dict[str, Pair]) -> List[Declared]:
@@ -126,7 +126,9 @@ def names(line: Line, key: str = "nodename") -> List[str]:
 def with_defaults(slurm: Config, key: str) -> Iterator[Tuple[Line, Dict[str, Pair]]]:
     """Each NodeName= or PartitionName= line, with what the DEFAULT lines above it add."""
     defaults: Dict[str, Pair] = {}
-    for line in (line for line in slurm.lines if line.key == key):
+    for line in slurm.lines:
+        if line.key != key:
+            continue
         settings = {**defaults, **line.by_key}
         if line.pairs[0].value.upper() == "DEFAULT":
             defaults = settings
@@ -140,25 +142,29 @@ def nodes_in(slurm: Config) -> Nodes:
 
 def aliases(slurm: Config) -> Dict[str, str]:
     """Each node by its name, its host name and its address."""
-    found: Dict[str, str] = {}
-    for line in (line for line in slurm.lines if line.key == "nodename"):
-        for key in ("nodeaddr", "nodehostname"):
-            found.update(zip(names(line, key), names(line)))  # noqa: B905 (Python 3.6)
-    return {**found, **{name: name for name in nodes_in(slurm)}}
+    by_alias: Dict[str, str] = {}
+    for line in slurm.lines:
+        if line.key == "nodename":
+            for key in ("nodeaddr", "nodehostname"):
+                by_alias.update(zip(names(line, key), names(line)))  # noqa: B905 (Python 3.6)
+    return {**by_alias, **{name: name for name in nodes_in(slurm)}}
 
 
 class Files:
     """The three files of one host, indexed so that looking up a node does not read them again."""
 
     def __init__(self, slurm: Config, gres: Config, cgroup: Config, nodes: Optional[Nodes] = None) -> None:
-        self.slurm, self.gres, self.cgroup = slurm, gres, cgroup
+        self.slurm = slurm
+        self.gres = gres
+        self.cgroup = cgroup
         self.nodes = nodes_in(slurm) if nodes is None else nodes
         self._position = {id(line): position for position, line in enumerate(gres.lines)}
         self._everywhere = [line for line in gres.lines if line.key == "name"]
         self._named: Dict[str, List[Line]] = {}
-        for line in (line for line in gres.lines if line.key == "nodename"):
-            for name in dict.fromkeys(names(line)):
-                self._named.setdefault(name, []).append(line)
+        for line in gres.lines:
+            if line.key == "nodename":
+                for name in dict.fromkeys(names(line)):
+                    self._named.setdefault(name, []).append(line)
 
     @property
     def gres_types(self) -> Optional[List[str]]:
@@ -180,8 +186,8 @@ class Files:
         return [line for line in self.lines(node) if line.value("name").lower() == name]
 
     def autodetect(self, node: str) -> str:
-        own = [line.value("autodetect") for line in self._named.get(node, []) if line.get("autodetect")]
-        return detection(own[-1] if own else self.gres.value("autodetect")) or ""
+        values = [line.value("autodetect") for line in self._named.get(node, []) if line.get("autodetect")]
+        return detection(values[-1] if values else self.gres.value("autodetect")) or ""
 
     def declared(self, node: str) -> List[Declared]:
         return declared_in(self.nodes.get(node, {}))

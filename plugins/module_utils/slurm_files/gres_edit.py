@@ -5,7 +5,7 @@ from typing import Callable, Dict, FrozenSet, List, NamedTuple, Optional, Set, T
 
 from ..base.errors import ClusterError
 from ..base.hostlist import expand, fold, fold_ids
-from ..contracts.typed import Json
+from ..contracts.typed import TypedDict
 from . import conf, gres
 from .conf import Line
 from .edit import Splice, literal, new_lines, new_value, removal, spliced
@@ -13,6 +13,19 @@ from .gres import Files
 
 Record = Dict[str, str]  # a line without NodeName=, such as {"Name": "gpu", "File": "/dev/nvidia[0-3]"}
 Read = Callable[[str], str]
+
+
+class NodesGres(TypedDict):
+    nodes: str  # a host list
+    names: List[str]  # the GRES that are managed for them
+    records: List[Record]  # the lines that those GRES should have
+    autodetect: str  # empty or absent to leave it alone
+
+
+class GresEdit(TypedDict):
+    gres: List[NodesGres]
+    node: str  # the node whose file this is
+    shared: bool  # whether other nodes read the same file
 
 
 def written(record: Record) -> str:
@@ -35,7 +48,7 @@ class Described(NamedTuple):
 
 def meaning(lines: List[Line]) -> List[Described]:
     """Device by device and in order, whatever the spelling and however the devices are grouped into lines."""
-    found: List[Described] = []
+    described: List[Described] = []
     flags: FrozenSet[str] = frozenset()
     for line in lines:
         flags = gres.flag_words(line.value("flags")) if line.get("flags") else flags
@@ -43,8 +56,8 @@ def meaning(lines: List[Line]) -> List[Described]:
         devices = [tuple(device.files) for device in gres.devices(line)] or [()]
         number = gres.count(line.value("count")) if line.get("count") else len(devices)
         common = (line.value("name"), line.value("type"), cores, line.value("link", "links"), flags)
-        found += [Described(*common, files, None if number is None else number / len(devices)) for files in devices]
-    return found
+        described += [Described(*common, files, None if number is None else number / len(devices)) for files in devices]
+    return described
 
 
 @lru_cache(maxsize=256)
@@ -52,25 +65,27 @@ def _cores(text: str) -> str:
     return fold_ids(index for indexes in gres.core_indexes(text) for index in indexes[:65536])
 
 
-def edit(files: Files, read: Read, change: Json, own_node: str, shared: bool) -> Dict[str, str]:
-    """`change` lists `nodes` with the `names` that are managed for them and the `records` that those should have."""
-    original, path, texts = read, files.gres.path, {}  # type: Read, str, Dict[str, str]
+def edit(files: Files, read: Read, change: GresEdit) -> Dict[str, str]:
+    """The new text of each file that changes."""
+    path = files.gres.path
+    shared = change["shared"]
+    texts: Dict[str, str] = {}
 
     def current(at: str) -> str:
-        return texts[at] if at in texts else original(at)
+        return texts[at] if at in texts else read(at)
 
     for entry in change["gres"]:
         for name in entry["names"]:
             records = [record for record in entry["records"] if record["Name"] == name]
             wanted = meaning(parsed(records))
             # In a node's own file, lines for other nodes have no place.
-            nodes = [node for node in expand(entry["nodes"]) if shared or node == own_node]
+            nodes = [node for node in expand(entry["nodes"]) if shared or node == change["node"]]
             stale = {node for node in nodes if meaning(files.records(node, name)) != wanted}
             if stale:
                 texts.update(spliced(current, _replace(files, current, stale, name, records, shared)))
                 files = Files(files.slurm, conf.load(path, current), files.cgroup)
         if entry.get("autodetect"):
-            nodes = [node for node in expand(entry["nodes"]) if shared or node == own_node]
+            nodes = [node for node in expand(entry["nodes"]) if shared or node == change["node"]]
             texts.update(spliced(current, _autodetect(files, current, nodes, entry["autodetect"], shared)))
             files = Files(files.slurm, conf.load(path, current), files.cgroup)
     return texts
@@ -111,13 +126,14 @@ def _replace(files: Files, read: Read, nodes: Set[str], name: str, records: List
 
 def _twins(lines: List[Line], records: List[Record]) -> Optional[List[Line]]:
     """Lines that already say each of the records, in their order, so that a node need only be added to them."""
-    found, rest = [], iter(line for line in lines if not line.get("autodetect"))
+    twins = []
+    rest = iter(line for line in lines if not line.get("autodetect"))
     for record in parsed(records):
         twin = next((line for line in rest if meaning([line]) == meaning([record])), None)
         if twin is None:
             return None
-        found.append(twin)
-    return found
+        twins.append(twin)
+    return twins
 
 
 def _leave(files: Files, read: Read, line: Line, nodes: Set[str], shared: bool) -> List[Splice]:

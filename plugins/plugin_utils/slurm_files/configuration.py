@@ -34,14 +34,15 @@ class Configuration:
 
     @cached_property
     def groups(self) -> list[Group]:
-        found: dict[tuple[int, ...], Group] = {}
+        groups: dict[tuple[int, ...], Group] = {}
         for node in self.nodes:
-            settings, lines = self.files.nodes.get(node), self.files.lines(node)
+            settings = self.files.nodes.get(node)
+            lines = self.files.lines(node)
             key = (id(settings), *map(id, lines))
-            if key not in found:
-                found[key] = Group([], settings or {}, lines, resolve(self.files, node, self.version))
-            found[key].nodes.append(node)
-        return list(found.values())
+            if key not in groups:
+                groups[key] = Group([], settings or {}, lines, resolve(self.files, node, self.version))
+            groups[key].nodes.append(node)
+        return list(groups.values())
 
     @property
     def gres_in_use(self) -> set[str]:

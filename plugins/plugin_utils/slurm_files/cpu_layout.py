@@ -20,21 +20,15 @@ class CpuLayout(NamedTuple):
 def shape_of(settings: dict[str, Pair]) -> CpuLayout:
     def number(*keys: str) -> int:
         text = next((settings[key].value for key in keys if key in settings), "")
-        # As C reads numbers, so that 010 is 8.
-        return (
-            int(text, 8)
-            if re.fullmatch(r"0[0-7]{0,5}", text)
-            else int(text)
-            if re.fullmatch(r"[1-9]\d{0,4}", text)
-            else 0
-        )
+        # Slurm reads numbers as C does, so 010 is 8.
+        if re.fullmatch(r"0[0-7]{0,5}", text):
+            return int(text, 8)
+        return int(text) if re.fullmatch(r"[1-9]\d{0,4}", text) else 0
 
-    cores, threads, cpus, boards = (
-        number("corespersocket") or 1,
-        number("threadspercore") or 1,
-        number("cpus", "procs"),
-        number("boards") or 1,
-    )
+    cores = number("corespersocket") or 1
+    threads = number("threadspercore") or 1
+    cpus = number("cpus", "procs")
+    boards = number("boards") or 1
     inferred = 0 if cpus % (cores * threads) else cpus // (cores * threads)
     sockets = boards * number("socketsperboard") or number("sockets") or inferred or boards
     return CpuLayout(sockets, cores, threads, cpus)

@@ -73,7 +73,9 @@ def _named(slurm: Config, roles: set[str], running: dict[str, str]) -> Iterator[
     """Each key and its value, with the kind, the path and the user of what it names."""
     users = {CONTROLLER: slurm.value("slurmuser") or "root", NODE: slurm.value("slurmduser") or "root"}
     plugin_folders = (slurm.value("plugindir") or running.get("plugindir", "")).split(":")
-    for use in (use for use in _USES if use.role in roles):
+    for use in _USES:
+        if use.role not in roles:
+            continue
         for key in use.keys.split():
             if key == "RebootProgram" and "reboot_from_controller" in slurm.words("slurmctldparameters"):
                 continue
@@ -119,7 +121,9 @@ def _plugin_names(slurm: Config, key: str) -> list[str]:
 
 def _values(slurm: Config, key: str) -> list[str]:
     values = [line.pairs[0].value for line in slurm.lines if line.key == key.lower()]
-    return [value for value in (values if key.lower() in keys.REPEATED else values[-1:]) if value.strip()]
+    if key.lower() not in keys.REPEATED:
+        values = values[-1:]
+    return [value for value in values if value.strip()]
 
 
 def _paths(key: str, kind: str, value: str, plugin_folders: list[str]) -> Iterator[tuple[str, str]]:

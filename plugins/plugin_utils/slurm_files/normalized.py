@@ -29,7 +29,8 @@ class NormalizedSettings:
 
     def add(self, name: str, value: str, where: str = "") -> None:
         if value:
-            self.values[name], self.where[name] = value, where
+            self.values[name] = value
+            self.where[name] = where
 
 
 def _time(text: str) -> str:
@@ -67,7 +68,7 @@ def normal(key: keys.KeySpec, text: str) -> str:
             return text
     items = [item for item in text.split(",") if item]
     if key.name == "ClusterName" or not _KEEPS_CASE.fullmatch(key.name):
-        # Up to where a path begins.
+        # Each item goes into lower case only up to where a path begins.
         items = [re.sub(r"^(?!/).*?(?==/|$)", lambda part: part[0].lower(), item) for item in items]
     if key.name.endswith(("Type", "Plugin", "Default")) and [item.rpartition("/")[2] for item in items] == ["none"]:
         return ""
@@ -89,21 +90,23 @@ def _unless_default(key: keys.KeySpec, text: str, usual: dict[str, str]) -> str:
 def _settings(
     config: Config, table: dict[str, keys.KeySpec], named: dict[str, str], rare: dict[str, str]
 ) -> NormalizedSettings:
-    found = NormalizedSettings({"file": "present" if config.exists else "missing", **named})
+    normalized = NormalizedSettings({"file": "present" if config.exists else "missing", **named})
     lists: dict[str, list[str]] = {}
     for line in config.lines:
         if line.key in keys.REPEATED or line.key in keys.OTHER_RECORDS:
             own = line.pairs[0].value if line.key in keys.REPEATED else _record(line)
             name = _key(table, line.pairs[0]).name
             lists.setdefault(name, []).append(own)
-            found.add(name, "\n".join(lists[name] if line.key in keys.REPEATED else sorted(lists[name])), line.where)
+            normalized.add(
+                name, "\n".join(lists[name] if line.key in keys.REPEATED else sorted(lists[name])), line.where
+            )
         elif line.pairs and line.key not in ("nodename", "partitionname"):
             for pair in line.pairs:
                 key = _key(table, pair)
-                found.values.pop(key.name, "")
-                found.add(key.name, _unless_default(key, pair.value, rare), pair.where)
-    _unreadable(found, config)
-    return found
+                normalized.values.pop(key.name, "")
+                normalized.add(key.name, _unless_default(key, pair.value, rare), pair.where)
+    _unreadable(normalized, config)
+    return normalized
 
 
 def _record(line: Line) -> str:
@@ -111,10 +114,10 @@ def _record(line: Line) -> str:
     return " ".join(f"{key}={value}" for key, value in sorted(values.items()))
 
 
-def _unreadable(found: NormalizedSettings, config: Config) -> None:
+def _unreadable(normalized: NormalizedSettings, config: Config) -> None:
     """Text that Slurm would refuse is never the same as none."""
     bad = [line for line in config.lines if line.rest] + [line for line, _ in config.failed_includes]
-    found.add("unreadable", "\n".join(line.text for line in bad), bad[0].where if bad else "")
+    normalized.add("unreadable", "\n".join(line.text for line in bad), bad[0].where if bad else "")
 
 
 def of_cgroup(config: Config) -> NormalizedSettings:
@@ -122,74 +125,82 @@ def of_cgroup(config: Config) -> NormalizedSettings:
 
 
 def of_slurm(config: Config) -> NormalizedSettings:
-    found = _settings(config, keys.SLURM, defaults.SLURM, defaults.RARE_SLURM)
-    nodes = _add_nodes(found, config)
+    normalized = _settings(config, keys.SLURM, defaults.SLURM, defaults.RARE_SLURM)
+    nodes = _add_nodes(normalized, config)
     partitions = {line.pairs[0].value: settings for line, settings in gres.with_defaults(config, "partitionname")}
-    found.add("PartitionName", ",".join(sorted(partitions)))
+    normalized.add("PartitionName", ",".join(sorted(partitions)))
     for name, settings in partitions.items():
-        # Of several, the last wins.
+        # Of several partitions with Default=YES, the last wins.
         if "default" in settings and normal(keys.PARTITION["default"], settings["default"].value) == "yes":
-            found.add("DefaultPartition", name, settings["default"].where)
-        for pair in (pair for key, pair in settings.items() if key not in ("partitionname", "default")):
+            normalized.add("DefaultPartition", name, settings["default"].where)
+        for key, pair in settings.items():
+            if key in ("partitionname", "default"):
+                continue
             key = _key(keys.PARTITION, pair)
             every = (key.name, pair.value.upper()) == ("Nodes", "ALL")
             value = nodes if every else _unless_default(key, pair.value, defaults.PARTITION)
-            found.add(f"Partition.{name}.{key.name}", value, pair.where)
-    return found
+            normalized.add(f"Partition.{name}.{key.name}", value, pair.where)
+    return normalized
 
 
-def _add_nodes(found: NormalizedSettings, config: Config) -> str:
+def _add_nodes(normalized: NormalizedSettings, config: Config) -> str:
     """A value for each key, with a line for the nodes that share one, however the file groups them."""
     holders: dict[str, dict[str, list[str]]] = {}
     where: dict[tuple[str, str], str] = {}
     every: list[str] = []
     for line, settings in gres.with_defaults(config, "nodename"):
-        nodes, layout = gres.names(line), shape_of(settings)
+        nodes = gres.names(line)
+        layout = shape_of(settings)
         every += nodes
         product = layout.sockets * layout.cores * layout.threads
         cpus = "" if layout.cpus in (0, product) else f" as {layout.cpus} CPUs"
         values = [("Shape", f"{layout.sockets}x{layout.cores}x{layout.threads}{cpus}", nodes, line.where)]
-        for pair in (pair for key, pair in settings.items() if key not in ("nodename", *_LAYOUT_KEYS)):
+        for key, pair in settings.items():
+            if key in ("nodename", *_LAYOUT_KEYS):
+                continue
             key = _key(keys.NODE, pair)
             if key.name in ("NodeAddr", "NodeHostname", "BcastAddr"):
                 pairs = zip(nodes, _nodes(pair.value), strict=False)
-                values += [(key.name, own, [node], pair.where) for node, own in pairs if own != node]
+                values += [(key.name, address, [node], pair.where) for node, address in pairs if address != node]
             elif value := _unless_default(key, pair.value, defaults.NODE):
                 values.append((key.name, value, nodes, pair.where))
-        for name, value, some, place in values:
-            holders.setdefault(name, {}).setdefault(value, []).extend(some)
+        for name, value, members, place in values:
+            holders.setdefault(name, {}).setdefault(value, []).extend(members)
             where.setdefault((name, value), place)
     for name, by_value in holders.items():
-        lines = {f"{value} for {fold(some)}": where[name, value] for value, some in sorted(by_value.items())}
-        found.add(f"Node.{name}", "\n".join(lines))
-        found.where |= {f"Node.{name}\n{text}": place for text, place in lines.items()}
-    found.add("NodeName", fold(every))
+        lines = {f"{value} for {fold(members)}": where[name, value] for value, members in sorted(by_value.items())}
+        normalized.add(f"Node.{name}", "\n".join(lines))
+        normalized.where |= {f"Node.{name}\n{text}": place for text, place in lines.items()}
+    normalized.add("NodeName", fold(every))
     return fold(every)
 
 
 def of_gres(files: Files, node: str) -> NormalizedSettings:
     """gres.conf as it is resolved for one node. The order of File= is kept, because it numbers the devices."""
-    found = NormalizedSettings()
-    own = [line for line in files.lines(node) if line.get("autodetect")]
-    setting = own[-1].get("autodetect") if own else files.gres.settings.get("autodetect")
-    found.add("AutoDetect", files.autodetect(node) or "off", setting.where if setting else "")
+    normalized = NormalizedSettings()
+    detecting = [line for line in files.lines(node) if line.get("autodetect")]
+    setting = detecting[-1].get("autodetect") if detecting else files.gres.settings.get("autodetect")
+    normalized.add("AutoDetect", files.autodetect(node) or "off", setting.where if setting else "")
     for name in sorted({line.value("name").lower() for line in files.lines(node)} - {""}):
         add_gres(
-            found, name, files.records(node, name), [item.type for item in files.declared(node) if item.name == name]
+            normalized,
+            name,
+            files.records(node, name),
+            [item.type for item in files.declared(node) if item.name == name],
         )
-    _unreadable(found, files.gres)
-    return found
+    _unreadable(normalized, files.gres)
+    return normalized
 
 
-def add_gres(found: NormalizedSettings, name: str, lines: list[Line], types: list[str]) -> None:
+def add_gres(normalized: NormalizedSettings, name: str, lines: list[Line], types: list[str]) -> None:
     """Slurm takes the devices type by type, in the order of the `types` in slurm.conf."""
     rank = {kind.lower(): position for position, kind in reversed(list(enumerate(types)))}
     described = zip(gres_edit.meaning(lines), _line_of_each(lines), strict=True)
     devices = sorted(described, key=lambda pair: rank.get(pair[0].type.lower(), len(rank)))
     paths = ["+".join(device.files) for device, _ in devices if device.files]
-    found.add(f"{name}.File", fold_in_order(paths), lines[0].where)
+    normalized.add(f"{name}.File", fold_in_order(paths), lines[0].where)
     if name != "gpu" or not paths:
-        found.add(f"{name}.Count", f"{sum(device.number or 0 for device, _ in devices):.0f}", lines[0].where)
+        normalized.add(f"{name}.Count", f"{sum(device.number or 0 for device, _ in devices):.0f}", lines[0].where)
     attributes = {
         "Type": [device.type.lower() for device, _ in devices],
         "Cores": [device.cores for device, _ in devices],
@@ -205,10 +216,10 @@ def add_gres(found: NormalizedSettings, name: str, lines: list[Line], types: lis
             where.setdefault(value, line.where)
         if len(by_value) > 1:
             texts = {f"{value or 'none'} for {fold(by_value[value])}": where[value] for value in sorted(by_value)}
-            found.add(f"{name}.{attribute}", "\n".join(texts))
-            found.where |= {f"{name}.{attribute}\n{text}": place for text, place in texts.items()}
+            normalized.add(f"{name}.{attribute}", "\n".join(texts))
+            normalized.where |= {f"{name}.{attribute}\n{text}": place for text, place in texts.items()}
         elif attribute != "Shares":
-            found.add(f"{name}.{attribute}", values[0], lines[0].where)
+            normalized.add(f"{name}.{attribute}", values[0], lines[0].where)
 
 
 def _line_of_each(lines: list[Line]) -> Iterable[Line]:

@@ -31,12 +31,12 @@ class Resolution:
 
     def total(self, name: str) -> int:
         """GPUs that have no file are deleted, and so are shares of files that are not GPUs."""
-        own = [record for record in self.granted if record.name == name]
-        if name in SHARED and any(record.files for record in own):
+        records = [record for record in self.granted if record.name == name]
+        if name in SHARED and any(record.files for record in records):
             gpus = {path for record in self.granted if record.name == "gpu" for path in record.files}
-            shares = {path: record.number // len(record.files) for record in reversed(own) for path in record.files}
+            shares = {path: record.number // len(record.files) for record in reversed(records) for path in record.files}
             return sum(share for path, share in shares.items() if path in gpus)
-        return sum(record.number for record in own if record.files or name != "gpu")
+        return sum(record.number for record in records if record.files or name != "gpu")
 
 
 def resolve(files: Files, node: str, version: Version) -> Resolution:
@@ -63,7 +63,9 @@ def resolve(files: Files, node: str, version: Version) -> Resolution:
 
 
 def _record(line: Line) -> GresRecord | Problem:
-    name, single, multiple = line.value("name"), line.get("file", "files"), line.get("multiplefiles")
+    name = line.value("name")
+    single = line.get("file", "files")
+    multiple = line.get("multiplefiles")
     if single and multiple:
         return fatal("File and MultipleFiles exclude each other", write(line, MultipleFiles=None), line)
     try:
@@ -92,7 +94,8 @@ def _flags(lines: list[Line], version: Version) -> Iterator[Problem]:
     compares_all = compares_all_gres_flags(version)
     previous: tuple[str, frozenset[str], Line] | None = None
     for line in lines:
-        name, words = line.value("name").lower(), flag_words(line.value("flags"))
+        name = line.value("name").lower()
+        words = flag_words(line.value("flags"))
         vendors = words & ENV_FLAGS
         if compares_all and name == "mps" and "all_sharing" not in words:
             words |= {"one_sharing"}
@@ -113,13 +116,14 @@ def _flags(lines: list[Line], version: Version) -> Iterator[Problem]:
 
 
 def _autodetect(lines: list[Line]) -> Iterator[Problem]:
-    own = [line for line in lines if line.key == "nodename" and line.get("autodetect")]
-    if len({detection(line.value("autodetect")) for line in own} - {None}) > 1:
-        yield fatal("a node has two different values of AutoDetect", write(own[-1], AutoDetect=None), *own)
+    detecting = [line for line in lines if line.key == "nodename" and line.get("autodetect")]
+    if len({detection(line.value("autodetect")) for line in detecting} - {None}) > 1:
+        yield fatal("a node has two different values of AutoDetect", write(detecting[-1], AutoDetect=None), *detecting)
 
 
 def _mixtures(records: list[GresRecord]) -> Iterator[Problem]:
-    lines, name = [record.line for record in records if record.line], records[0].name
+    lines = [record.line for record in records if record.line]
+    name = records[0].name
     for key, having in (
         ("File", [line.get("file", "files", "multiplefiles") for line in lines]),
         ("Type", [line.get("type") for line in lines]),
@@ -153,20 +157,20 @@ def _merge(listed: list[GresRecord], wanted: list[Declared]) -> list[GresRecord]
 def _after_merge(files: Files, node: str, result: Resolution, wanted: list[Declared]) -> Iterator[Problem]:
     where = tuple(str(pair) for pair in [files.nodes.get(node, {}).get("gres")] if pair)
     for name in dict.fromkeys(record.name for record in result.granted):
-        own = [record for record in result.granted if record.name == name]
-        lines = [record.line for record in own if record.line]
+        records = [record for record in result.granted if record.name == name]
+        lines = [record.line for record in records if record.line]
         if len({bool(item.type) for item in wanted if item.name == name and item.number}) > 1:
             yield Problem(
                 f"Gres= gives some {name} a type and others none", where, "Give all of them a type.", fatal=True
             )
-        paths = Counter(path for record in own if not record.multiple for path in record.files)
+        paths = Counter(path for record in records if not record.multiple for path in record.files)
         if (twice := [path for path, times in paths.items() if times > 1]) and name not in SHARED:
             yield fatal(f"{fold(twice)} is listed twice", "Name each device once.", *lines)
         if name in SHARED and not result.total("gpu") and not files.autodetect(node):
             fix = "Give the node's GPUs a File=, and the Type that slurm.conf has."
             yield Problem(f"gres/{name} has no GPU to share", where, fix, fatal=True)
-        elif name in SHARED and len(own) > 1 and not all(record.files for record in own):
-            described = sum(record.number for record in own if record.line)
+        elif name in SHARED and len(records) > 1 and not all(record.files for record in records):
+            described = sum(record.number for record in records if record.line)
             problem = fatal(
                 f"gres.conf describes {described} of gres/{name}, and slurm.conf more",
                 "Make the two counts equal.",

@@ -28,12 +28,13 @@ def problems(files: Files, version: Version) -> Iterator[Problem]:
 @lru_cache(maxsize=64)
 def _of_slurm_conf(slurm: Config, version: Version) -> list[Problem]:
     records = {"nodename": keys.NODE, "partitionname": keys.PARTITION, **dict.fromkeys(keys.OTHER_RECORDS)}
-    found = [*_file(slurm, keys.SLURM, records, version), *_nodes(slurm)]
-    for needed in (("clustername",), ("slurmctldhost", "controlmachine")) if slurm.exists else ():
-        if not any(map(slurm.value, needed)) and not slurm.failed_includes:
-            name = keys.SLURM[needed[0]].name
-            found.append(Problem(f"slurm.conf has no {name}", (slurm.path,), f"Add {name}=.", fatal=True))
-    return found
+    problems = [*_file(slurm, keys.SLURM, records, version), *_nodes(slurm)]
+    if slurm.exists and not slurm.failed_includes:
+        for spellings in (("clustername",), ("slurmctldhost", "controlmachine")):
+            if not any(map(slurm.value, spellings)):
+                name = keys.SLURM[spellings[0]].name
+                problems.append(Problem(f"slurm.conf has no {name}", (slurm.path,), f"Add {name}=.", fatal=True))
+    return problems
 
 
 def _file(
@@ -93,7 +94,8 @@ def _unreadable(line: Line) -> Problem:
 
 def _record(line: Line, table: dict[str, KeySpec] | None, version: Version) -> Iterator[Problem]:
     values = {line.key: line.pairs[0]}
-    for pair in line.pairs[1:] if table else ():
+    checked = line.pairs[1:] if table else []
+    for pair in checked:
         if pair.key.lower() == "nodename" and table is keys.GRES:
             fix = write(line._replace(pairs=[pair, *(other for other in line.pairs if other is not pair)]))
             yield fatal("NodeName= must come first on its line", fix, line)
@@ -148,7 +150,9 @@ def _pair(line: Line, pair: Pair, table: dict[str, KeySpec], version: Version) -
 
 
 def _nodes(slurm: Config) -> Iterator[Problem]:
-    for line in (line for line in slurm.lines if line.key == "nodename"):
+    for line in slurm.lines:
+        if line.key != "nodename":
+            continue
         if line.pairs[0].value.upper() == "ALL":
             yield fatal("no node may be called ALL", write(line, NodeName="DEFAULT"), line)
         try:

@@ -55,7 +55,8 @@ def apply(
     before = database.read(client, cluster)
     removes = bool(declared.absent & before.state.keys() or purge.under or purge.qos)
     goal = target(before, declared, purge, _jobs(client) if removes else Jobs(set(), set()))
-    lines, writes = describe(before.state, goal.state), Planner(before, goal.state, declared.spelling).writes()
+    lines = describe(before.state, goal.state)
+    writes = Planner(before, goal.state, declared.spelling).writes()
     _check_defaults(client, before.state, goal.state)
     if check_mode or not writes:
         return AccountingOutcome(list(lines.values()), 0, goal.spared, "", goal.state, list(declared.present))

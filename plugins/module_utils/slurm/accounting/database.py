@@ -15,7 +15,7 @@ class Database(NamedTuple):
     qos_elsewhere: Set[str]  # QOS are shared by all clusters, and these are in use by others
     accounts_elsewhere: Set[str]
     spelling: Dict[str, str]  # of users, which keep their case under PreserveCaseUser
-    admin_levels: Dict[str, str]  # these hold in all clusters
+    admin_levels: Dict[str, str]  # by user; a user's level holds in all clusters
 
     def elsewhere(self, key: Key) -> EntrySettings:
         """What a user who is new to this cluster brings along."""
@@ -53,28 +53,28 @@ def read(client: Client, cluster: str) -> Database:
         associations, qos, accounts, organizations, users, tres = pool.map(show, queries)
     names = {f"{kind}/{name}".rstrip("/").lower() for kind, name in tres}
     people = {row[0].lower(): _settings(FIELDS["user"], row[1:]) for row in users}
-    levels = {name: own["admin_level"] for name, own in people.items() if "admin_level" in own}
-    found = Database(cluster, {}, names, set(), set(), {row[0].lower(): row[0] for row in users}, levels)
-    found.state.update((("qos", row[0].lower()), _settings(QOS, row[1:])) for row in qos)
-    _add_associations(found, associations)
-    _add_accounts(found.state, accounts, {row[0]: row[1] for row in organizations})
-    members = {key[1] for key in found.state if key[0] == "association"}
-    found.state.update((("user", name), own) for name, own in people.items() if name in members)
-    return found
+    levels = {name: settings["admin_level"] for name, settings in people.items() if "admin_level" in settings}
+    database = Database(cluster, {}, names, set(), set(), {row[0].lower(): row[0] for row in users}, levels)
+    database.state.update((("qos", row[0].lower()), _settings(QOS, row[1:])) for row in qos)
+    _add_associations(database, associations)
+    _add_accounts(database.state, accounts, {row[0]: row[1] for row in organizations})
+    members = {key[1] for key in database.state if key[0] == "association"}
+    database.state.update((("user", name), settings) for name, settings in people.items() if name in members)
+    return database
 
 
-def _add_associations(found: Database, rows: List[List[str]]) -> None:
+def _add_associations(database: Database, rows: List[List[str]]) -> None:
     for cluster, account, user, partition, parent, *texts in rows:
         settings = _settings(ASSOCIATION, texts)
-        if cluster != found.cluster:
-            found.accounts_elsewhere.add(account)
-            found.qos_elsewhere.update(
+        if cluster != database.cluster:
+            database.accounts_elsewhere.add(account)
+            database.qos_elsewhere.update(
                 name.lstrip("+-") for name in (*settings.get("qos", ()), settings.get("default_qos", ""))
             )
         elif user:
-            found.state["association", user.lower(), account.lower(), partition.lower()] = settings
+            database.state["association", user.lower(), account.lower(), partition.lower()] = settings
         else:
-            found.state["account", account.lower()] = {**({"parent": parent.lower()} if parent else {}), **settings}
+            database.state["account", account.lower()] = {**({"parent": parent.lower()} if parent else {}), **settings}
 
 
 def _add_accounts(state: State, rows: List[List[str]], organizations: Dict[str, str]) -> None:
@@ -82,11 +82,15 @@ def _add_accounts(state: State, rows: List[List[str]], organizations: Dict[str, 
     described: State = {
         ("account", name.lower()): _settings(fields, [*rest, organizations.get(name, "")]) for name, *rest in rows
     }
-    for key, settings in ((key, settings) for key, settings in described.items() if key in state):
+    for key, settings in described.items():
+        if key not in state:
+            continue
         # sacctmgr lists a coordinator again for every account below.
-        own = set(settings.get("coordinators", ())) - set(described.get(above(state, key), {}).get("coordinators", ()))
-        state[key].update({**settings, "coordinators": tuple(sorted(own))})
-        if not own:
+        direct = set(settings.get("coordinators", ())) - set(
+            described.get(above(state, key), {}).get("coordinators", ())
+        )
+        state[key].update({**settings, "coordinators": tuple(sorted(direct))})
+        if not direct:
             del state[key]["coordinators"]
 
 
@@ -97,7 +101,7 @@ def declaration_of(state: State, users: bool = True) -> Json:
         fields = FIELDS[kind]
         return {option: fields[option].kind.shown(settings[option]) for option in fields if option in settings}
 
-    found: Json = {"qos": [], "accounts": [], "users": []}
+    declaration: Json = {"qos": [], "accounts": [], "users": []}
     by_user: Dict[str, List[Json]] = {}
     for key in sorted(state):
         kind, name = key[:2]
@@ -105,9 +109,9 @@ def declaration_of(state: State, users: bool = True) -> Json:
             where = {"account": key[2], **({"partition": key[3]} if key[3] else {})}
             by_user.setdefault(name, []).append({**where, **shown(kind, state[key])})
         else:
-            own = {"associations": by_user.get(name, [])} if kind == "user" else {}
-            entry = {"name": name, **shown(kind, state[key]), **own}
+            associations = {"associations": by_user.get(name, [])} if kind == "user" else {}
+            entry = {"name": name, **shown(kind, state[key]), **associations}
             if not users:
                 entry.pop("coordinators", None)
-            found[kind if kind == "qos" else f"{kind}s"].append(entry)
-    return found if users else {"qos": found["qos"], "accounts": found["accounts"]}
+            declaration[kind if kind == "qos" else f"{kind}s"].append(entry)
+    return declaration if users else {"qos": declaration["qos"], "accounts": declaration["accounts"]}

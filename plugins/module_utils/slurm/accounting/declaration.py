@@ -24,11 +24,14 @@ def _name(entry: Json, option: str, where: str) -> str:
         raise ClusterError(f"{where} needs a `{option}`, as text; put a number in quotes") from None
 
 
-def _settings(key: Key, entry: Json, own: Set[str]) -> EntrySettings:
-    fields, found = FIELDS[key[0]], {}
-    for option, value in ((option, value) for option, value in entry.items() if option not in own):
+def _settings(key: Key, entry: Json, other_options: Set[str]) -> EntrySettings:
+    fields = FIELDS[key[0]]
+    settings = {}
+    for option, value in entry.items():
+        if option in other_options:
+            continue
         if option not in fields:
-            close = difflib.get_close_matches(str(option).lower(), [*fields, *own], 1)
+            close = difflib.get_close_matches(str(option).lower(), [*fields, *other_options], 1)
             raise ClusterError(
                 f"{label(key)} has no option {option}" + (f"; did you mean {close[0]}?" if close else "")
             )
@@ -39,11 +42,11 @@ def _settings(key: Key, entry: Json, own: Set[str]) -> EntrySettings:
             parsed = None if is_unset(value) else kind.declared(value)
         except ValueError as error:
             raise ClusterError(f"{label(key)}: {option} ({value!r}) {error}") from None
-        found[option] = None if parsed == kind.default else parsed
-    return found
+        settings[option] = None if parsed == kind.default else parsed
+    return settings
 
 
-def _add(found: Declaration, key: Key, entry: Json, own: Set[str], spelt: Dict[Key, str]) -> bool:
+def _add(declaration: Declaration, key: Key, entry: Json, other_options: Set[str], spelt: Dict[Key, str]) -> bool:
     """Returns whether the entry is to be present."""
     written = " ".join(str(entry[option]) for option in ("name", "account", "partition") if option in entry)
     if key in spelt:
@@ -57,11 +60,11 @@ def _add(found: Declaration, key: Key, entry: Json, own: Set[str], spelt: Dict[K
     state = str(entry.get("state", "present")).strip().lower()
     if state not in ("present", "absent"):
         raise ClusterError(f"{label(key)}: state must be present or absent, not {state}")
-    settings = _settings(key, entry, own | {"state"})
+    settings = _settings(key, entry, other_options | {"state"})
     if state == "absent":
-        found.absent.add(key)
+        declaration.absent.add(key)
     else:
-        found.present[key] = settings
+        declaration.present[key] = settings
     return state == "present"
 
 
@@ -73,22 +76,23 @@ def _entries(given: Any, where: str, short: str) -> "list[Json]":
 
 
 def parse(given: Json) -> Declaration:
-    found, spelt = Declaration({}, set(), {}), {}  # type: Declaration, Dict[Key, str]
+    declaration = Declaration({}, set(), {})
+    spelt: Dict[Key, str] = {}
     for option, kind in (("qos", "qos"), ("accounts", "account")):
         for number, entry in enumerate(_entries(given.get(option), option, "name"), 1):
-            _add(found, (kind, _name(entry, "name", f"entry {number} of {option}")), entry, {"name"}, spelt)
+            _add(declaration, (kind, _name(entry, "name", f"entry {number} of {option}")), entry, {"name"}, spelt)
     for number, entry in enumerate(_entries(given.get("users"), "users", "name"), 1):
         user = _name(entry, "name", f"entry {number} of users")
-        found.spelling[user] = str(entry["name"]).strip()
-        if _add(found, ("user", user), entry, {"name", "associations"}, spelt):
+        declaration.spelling[user] = str(entry["name"]).strip()
+        if _add(declaration, ("user", user), entry, {"name", "associations"}, spelt):
             where = f"an association of user {user}"
-            for one in _entries(entry.get("associations"), f"the associations of user {user}", "account"):
-                partition = _name(one, "partition", where) if one.get("partition") else ""
+            for association in _entries(entry.get("associations"), f"the associations of user {user}", "account"):
+                partition = _name(association, "partition", where) if association.get("partition") else ""
                 _add(
-                    found,
-                    ("association", user, _name(one, "account", where), partition),
-                    one,
+                    declaration,
+                    ("association", user, _name(association, "account", where), partition),
+                    association,
                     {"account", "partition"},
                     spelt,
                 )
-    return found
+    return declaration

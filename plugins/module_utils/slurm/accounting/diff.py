@@ -12,14 +12,16 @@ def differing(old: EntrySettings, new: EntrySettings) -> List[str]:
 
 
 def text(value: Any) -> str:
-    return "unset" if value is None else ",".join(value) if isinstance(value, list) else str(value)
+    if value is None:
+        return "unset"
+    return ",".join(value) if isinstance(value, list) else str(value)
 
 
 def differing_values(kind: str, old: EntrySettings, new: EntrySettings) -> Iterator[Tuple[str, Any, Any]]:
-    for option, field in (
-        (option, field) for option, field in FIELDS[kind].items() if old.get(option) != new.get(option)
-    ):
-        before, after = (field.kind.shown(one[option]) if option in one else None for one in (old, new))
+    for option, field in FIELDS[kind].items():
+        if old.get(option) == new.get(option):
+            continue
+        before, after = (field.kind.shown(settings[option]) if option in settings else None for settings in (old, new))
         if isinstance(before or after, dict):
             before, after = before or {}, after or {}
             yield from ((f"{option} {name}", before.get(name), after.get(name)) for name in differing(before, after))
@@ -51,7 +53,9 @@ def unmet(have: State, want: State, now: State) -> List[Key]:
     def met(key: Key) -> bool:
         if key not in want or key not in now:
             return (key in want) == (key in now)
-        options = differing(have.get(key, {}), want[key]) + ["admin_level"] * (key not in have)
+        options = differing(have.get(key, {}), want[key])
+        if key not in have:
+            options.append("admin_level")
         return all(now[key].get(option) == want[key].get(option) for option in options)
 
     return [key for key in {**have, **want} if have.get(key) != want.get(key) and not met(key)]

@@ -105,18 +105,19 @@ def above(state: State, key: Key) -> Key:
 
 def lineage(state: State, key: Key) -> "list[Key]":
     """The key, then each account above it. It ends early at a cycle."""
-    found = {key: None}
-    while above(state, key) and above(state, key) not in found:
+    chain = {key: None}
+    while above(state, key) and above(state, key) not in chain:
         key = above(state, key)
-        found[key] = None
-    return list(found)
+        chain[key] = None
+    return list(chain)
 
 
 def allowed_qos(state: State, key: Key) -> Tuple[Set[str], Optional[str]]:
     """The QOS that an association may use, and its default. Entries such as +long change an inherited list."""
     allowed: Set[str] = set()
     default = None
-    for settings in (state.get(one, {}) for one in reversed(lineage(state, key))):
+    for holder in reversed(lineage(state, key)):
+        settings = state.get(holder, {})
         entries = settings.get("qos", ())
         allowed = {name for name in entries if name[0] not in "+-"} or allowed
         allowed = (allowed | {name[1:] for name in entries if name[0] == "+"}) - {

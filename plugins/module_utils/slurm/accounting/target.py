@@ -25,8 +25,8 @@ class Jobs(NamedTuple):
     qos: Set[str]
 
     def entries_in_use(self, state: State) -> Set[Key]:
-        own = (("association", user, account, partition) for user, account, partition in self.associations)
-        return {key if key in state else (*key[:3], "") for key in own} | {("qos", name) for name in self.qos}
+        keys = (("association", user, account, partition) for user, account, partition in self.associations)
+        return {key if key in state else (*key[:3], "") for key in keys} | {("qos", name) for name in self.qos}
 
 
 class Target(NamedTuple):
@@ -58,9 +58,10 @@ def target(database: Database, declared: Declaration, purge: Purge, jobs: Jobs) 
     busy = jobs.entries_in_use(have)
     _remove_absent(state, declared, busy)
     purged, spared = _purge(state, declared, purge, busy, database.qos_elsewhere)
-    _settle_users(state, have, declared)
-    _settle_coordinators(state, have, declared)
-    for problem in _problems(state, database):
+    _resolve_users(state, have, declared)
+    _resolve_coordinators(state, have, declared)
+    problem = next(_problems(state, database), None)
+    if problem:
         raise ClusterError(problem)
     return Target(state, purged, spared)
 
@@ -68,18 +69,21 @@ def target(database: Database, declared: Declaration, purge: Purge, jobs: Jobs) 
 def _check_tree(state: State, declared: Declaration) -> None:
     if "parent" in state["account", "root"]:
         raise ClusterError("account root cannot have a parent")
-    for key in (key for key in declared.present if key[0] in ("account", "association")):
+    for key in declared.present:
+        if key[0] not in ("account", "association"):
+            continue
         parent = above(state, key)
         if parent and (parent not in state or parent in declared.absent):
             raise ClusterError(
                 f"{label(key)} needs account {parent[1]}, "
                 f"which {'is to be removed' if parent in state else 'does not exist'}"
             )
-    for key in (key for key in declared.present if key[0] == "account"):
-        if lineage(state, key)[-1] != ("account", "root"):
-            raise ClusterError(
-                f"the parents of accounts {', '.join(one[1] for one in lineage(state, key))} form a cycle"
-            )
+    for key in declared.present:
+        if key[0] == "account":
+            if lineage(state, key)[-1] != ("account", "root"):
+                raise ClusterError(
+                    f"the parents of accounts {', '.join(other[1] for other in lineage(state, key))} form a cycle"
+                )
 
 
 def _remove_absent(state: State, declared: Declaration, busy: Set[Key]) -> None:
@@ -96,8 +100,9 @@ def _remove_absent(state: State, declared: Declaration, busy: Set[Key]) -> None:
         if key in busy:
             raise ClusterError(f"{label(key)} cannot be removed while jobs or a partition use it")
         del state[key]
-    for key in (key for key in state if key[0] == "account" and above(state, key) in absent):
-        raise ClusterError(f"account {above(state, key)[1]} cannot be removed while account {key[1]} is below it")
+    for key in state:
+        if key[0] == "account" and above(state, key) in absent:
+            raise ClusterError(f"account {above(state, key)[1]} cannot be removed while account {key[1]} is below it")
 
 
 def _purge(
@@ -116,7 +121,9 @@ def _purge(
     # A declaration without users says nothing about them.
     about_users = any(key[0] == "user" for key in (*declared.present, *declared.absent))
     left = [key for key in inside if key[0] == "association" and (key[1] == purge.caller or not about_users)]
-    needed = {one for key in (*declared.present, *busy, *KEPT, *left) if key in state for one in lineage(state, key)}
+    needed = {
+        other for key in (*declared.present, *busy, *KEPT, *left) if key in state for other in lineage(state, key)
+    }
     purged = [key for key in inside if key not in needed]
     spared = [f"{label(key)} has jobs" for key in inside if key in busy and key not in declared.present]
     spared += [f"{label(key)} is the caller's" for key in left if about_users and key not in (*declared.present, *KEPT)]
@@ -133,35 +140,37 @@ def _purge(
             purged.append(key)
             del state[key]
     if len(purged) > purge.most:
-        some = "; ".join(map(label, purged[:5]))
+        examples = "; ".join(map(label, purged[:5]))
+        more = "..." if len(purged) > 5 else ""
         raise ClusterError(
-            f"purge would remove {len(purged)} entries, and purge_limit is {purge.most}: {some}"
-            + "..." * (len(purged) > 5)
+            f"purge would remove {len(purged)} entries, and purge_limit is {purge.most}: {examples}{more}"
         )
     return purged, spared
 
 
-def _settle_users(state: State, have: State, declared: Declaration) -> None:
+def _resolve_users(state: State, have: State, declared: Declaration) -> None:
     """A user exists through associations, and one of their accounts is the default."""
     accounts: Dict[str, List[str]] = {}
-    for key in (key for key in state if key[0] == "association"):
-        accounts.setdefault(key[1], []).append(key[2])
+    for key in state:
+        if key[0] == "association":
+            accounts.setdefault(key[1], []).append(key[2])
     for key in [key for key in state if key[0] == "user"]:
-        own, default = accounts.get(key[1]), state[key].get("default_account")
+        user_accounts = accounts.get(key[1])
+        default = state[key].get("default_account")
         if (
-            not own
+            not user_accounts
             and key in declared.present
             and key not in have
-            and not any(one[:2] == ("association", key[1]) for one in declared.absent)
+            and not any(other[:2] == ("association", key[1]) for other in declared.absent)
         ):
             raise ClusterError(f"{label(key)} is new, and so needs an association")
-        if not own:
+        if not user_accounts:
             del state[key]
         elif key not in have and not default:
-            state[key] = {**state[key], "default_account": own[0]}
+            state[key] = {**state[key], "default_account": user_accounts[0]}
         elif (
             default
-            and default not in own
+            and default not in user_accounts
             and (default != have.get(key, {}).get("default_account") or _had(have, key[1], default))
         ):
             raise ClusterError(
@@ -173,15 +182,16 @@ def _had(have: State, user: str, account: str) -> bool:
     return any(key[:3] == ("association", user, account) for key in have)
 
 
-def _settle_coordinators(state: State, have: State, declared: Declaration) -> None:
+def _resolve_coordinators(state: State, have: State, declared: Declaration) -> None:
     """A coordinator of an account is one of every account below it too, and the database shows no difference."""
     for key in [key for key in state if "coordinators" in state[key]]:
-        inherited = {name for one in lineage(state, key)[1:] for name in state[one].get("coordinators", ())}
+        inherited = {name for other in lineage(state, key)[1:] for name in state[other].get("coordinators", ())}
         gone = {name for name in state[key]["coordinators"] if ("user", name) in have and ("user", name) not in state}
         if "coordinators" in declared.present.get(key, {}):
             new = set(state[key]["coordinators"]) - set(have.get(key, {}).get("coordinators", ()))
-            for name in (name for name in sorted(new | gone) if ("user", name) not in state):
-                raise ClusterError(f"{label(key)} has coordinator {name}, who would have no association")
+            for name in sorted(new | gone):
+                if ("user", name) not in state:
+                    raise ClusterError(f"{label(key)} has coordinator {name}, who would have no association")
         state[key] = merged(
             state[key], {"coordinators": tuple(sorted(set(state[key]["coordinators"]) - inherited - gone)) or None}
         )
@@ -197,8 +207,9 @@ def _qos_named(settings: EntrySettings) -> Set[str]:
 
 def _problems(state: State, database: Database) -> Iterator[str]:
     have = database.state
-    for key in (key for key in have if key[0] == "qos" and key not in state and key[1] in database.qos_elsewhere):
-        yield f"{label(key)} cannot be removed, because another cluster uses it"
+    for key in have:
+        if key[0] == "qos" and key not in state and key[1] in database.qos_elsewhere:
+            yield f"{label(key)} cannot be removed, because another cluster uses it"
     any_default = any("default_qos" in settings for settings in state.values())
     for key, settings in state.items():
         for name in sorted(name for name in _qos_named(settings) if ("qos", name) not in state):
@@ -220,17 +231,19 @@ def _problems(state: State, database: Database) -> Iterator[str]:
 
 
 def _unknown_tres(key: Key, settings: EntrySettings, old: EntrySettings, known: Set[str]) -> Iterator[str]:
-    for option in (option for option in settings if isinstance(FIELDS[key[0]][option].kind, Tres)):
-        for name in sorted(settings[option].keys() - known - old.get(option, {}).keys()):
-            yield (
-                f"{label(key)}: {option} names {name}, which is not a TRES here; add it to AccountingStorageTRES first"
-            )
+    for option in settings:
+        if isinstance(FIELDS[key[0]][option].kind, Tres):
+            for name in sorted(settings[option].keys() - known - old.get(option, {}).keys()):
+                yield (
+                    f"{label(key)}: {option} names {name}, which is not a TRES here; add it to AccountingStorageTRES first"
+                )
 
 
 def _preempted_by(state: State, name: str) -> Set[str]:
-    found, waiting = set(), [name]  # type: Set[str], List[str]
+    preempted: Set[str] = set()
+    waiting = [name]
     while waiting:
-        new = set(state.get(("qos", waiting.pop()), {}).get("preempt", ())) - found
-        found |= new
+        new = set(state.get(("qos", waiting.pop()), {}).get("preempt", ())) - preempted
+        preempted |= new
         waiting += new
-    return found
+    return preempted

@@ -85,7 +85,8 @@ class Time(ValueKind):
 
     def __init__(self, step: int, default: Any = None, plain: bool = True) -> None:
         super().__init__(default)
-        self.step, self.plain = step, plain
+        self.step = step
+        self.plain = plain
 
     def declared(self, value: Any) -> Any:
         text = str(value).strip().lower()
@@ -109,7 +110,9 @@ class Time(ValueKind):
         return durations.slurm_text(value)
 
     def argument(self, old: Any, new: Any) -> str:
-        return self.cleared if new is None else str(new // self.step if self.plain else self.shown(new))
+        if new is None:
+            return self.cleared
+        return str(new // self.step if self.plain else self.shown(new))
 
 
 class Text(ValueKind):

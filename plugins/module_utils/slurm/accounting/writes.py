@@ -43,7 +43,8 @@ def _arguments(key: Key, old: EntrySettings, new: EntrySettings, options: Iterab
     for name in key[1:]:
         _checked(key, "name", name)
     return {
-        fields[one].name: _checked(key, one, fields[one].kind.argument(old.get(one), new.get(one))) for one in options
+        fields[option].name: _checked(key, option, fields[option].kind.argument(old.get(option), new.get(option)))
+        for option in options
     }
 
 
@@ -53,7 +54,8 @@ def _words(arguments: Dict[str, str]) -> Tuple[str, ...]:
 
 class Planner:
     def __init__(self, database: Database, want: State, spelling: Dict[str, str]) -> None:
-        self.database, self.want = database, want
+        self.database = database
+        self.want = want
         self.state = dict(database.state)  # as it will be after the writes so far
         self.spelling = {**spelling, **database.spelling}
         self.cluster = f"cluster={database.cluster}"
@@ -78,7 +80,7 @@ class Planner:
             yield Write(
                 ["add", "qos", f"name={key[1]}", *_words(_arguments(key, {}, self.state[key], self.state[key]))]
             )
-        # Take away before giving: while a preemption is being turned round, it would be a loop.
+        # Preemptions are removed before others are added, since the database refuses a loop even for a moment.
         turning = [
             key for key in self._stale() if key[0] == "qos" and "preempt" in differing(self.state[key], self.want[key])
         ]
@@ -99,7 +101,8 @@ class Planner:
             key[0] != "qos" and set(_ACCESS) & set(differing(self.state[key], self.want[key])) for key in self._stale()
         ):
             later.update(qos=None, default_qos=None)
-        lines, parent = [f"Cluster - '{self.database.cluster}'"], ""
+        lines = [f"Cluster - '{self.database.cluster}'"]
+        parent = ""
         for key in sorted(new, key=lambda key: (key[0], len(lineage(self.want, key)), lineage(self.want, key)[1])):
             # In a file, # starts a comment.
             self.state[key] = merged(
@@ -116,11 +119,11 @@ class Planner:
         arguments = _arguments(key, {}, self.state[key], [option for option in self.state[key] if option != "parent"])
         if key[0] == "association":
             user = ("user", key[1])
-            own = ["default_account"] if user in self.database.state else list(self.want[user])
+            user_options = ["default_account"] if user in self.database.state else list(self.want[user])
             self.state.setdefault(user, self.want[user])
             arguments = {
                 **({"Partition": key[3]} if key[3] else {}),
-                **_arguments(user, {}, self.database.state.get(user, self.want[user]), own),
+                **_arguments(user, {}, self.database.state.get(user, self.want[user]), user_options),
                 **arguments,
             }
             # A load does not lower the level that the user has from another cluster.
@@ -128,7 +131,7 @@ class Planner:
                 self.state[user] = {**self.state[user], **self.database.elsewhere(user)}
         name = self.spelling.get(key[1], key[1]) if key[0] == "association" else key[1]
         return f"{'User' if key[0] == 'association' else 'Account'} - '{name}'" + "".join(
-            f":{one}='{value}'" for one, value in arguments.items()
+            f":{field}='{value}'" for field, value in arguments.items()
         )
 
     def _access(self) -> Iterator[Write]:
@@ -141,7 +144,7 @@ class Planner:
             for key in self._stale()
             if key[0] in ("account", "association") and set(_ACCESS) & set(differing(self.state[key], self.want[key]))
         }
-        # What is about to be deleted is still there, and counts.
+        # Entries are deleted last, so those that will go must also keep access to their default QOS until then.
         whole = {**self.state, **self.want}
         defaults = {
             settings["default_qos"]
@@ -149,8 +152,10 @@ class Planner:
             for settings in state.values()
             if "default_qos" in settings
         }
+        if not defaults:
+            return
         related: Set[Key] = set()
-        for key in moving | (self.state.keys() - self.want.keys()) if defaults else ():
+        for key in moving | (self.state.keys() - self.want.keys()):
             over = {one for state in (self.state, whole) for one in lineage(state, key)[1:]} & moving
             changing = set(_ACCESS) & set(differing(self.state[key], whole[key]))
             if key[0] in ("account", "association") and (over or changing > {"parent"}):
@@ -179,16 +184,19 @@ class Planner:
         for (_, where, words), names in sorted(groups.items(), key=lambda group: group[0][0]):
             # If one command moves an account and another below it, Slurm leaves the lineage under those wrong.
             moves = words[0].lower().startswith("parent=")
-            for some in [[name] for name in names] if moves else [names]:
-                yield from self._each("modify", where, some, "set", *words)
+            batches = [[name] for name in names] if moves else [names]
+            for batch in batches:
+                yield from self._each("modify", where, batch, "set", *words)
 
     def _each(self, verb: str, where: Key, names: List[str], *rest: str) -> Iterator[Write]:
         """Always within this cluster, and with an explicit partition: none means all of them."""
         kind = where[0].replace("association", "user")
         scope = [f"account={where[1]}", f'partition="{where[2]}"'] if where[1:] else []
-        scope += [self.cluster] * (kind != "qos")
-        # Otherwise 22.05 holds an account's new default against users who have one of their own, and rolls back.
-        scope += ['user=""'] * (kind == "account" and any(word.startswith("DefaultQOS=") for word in rest))
+        if kind != "qos":
+            scope.append(self.cluster)
+        if kind == "account" and any(word.startswith("DefaultQOS=") for word in rest):
+            # Without user="", 22.05 holds an account's new default against users who have their own, and rolls back.
+            scope.append('user=""')
         for at in range(0, len(names), MAX_NAMES):
             yield Write([verb, kind, "where", f"name={','.join(names[at : at + MAX_NAMES])}", *scope, *rest])
 

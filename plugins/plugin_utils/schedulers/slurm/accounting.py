@@ -45,12 +45,12 @@ class Limit:
 
 
 def limits_of(holder: Key, settings: EntrySettings) -> list[Limit]:
-    return [
-        Limit(holder, option, tres, value)
-        for option, values in settings.items()
-        if option.startswith(("grp_", "max_", "min_tres"))
-        for tres, value in (values.items() if isinstance(values, dict) else [("", values)])
-    ]
+    limits = []
+    for option, values in settings.items():
+        if option.startswith(("grp_", "max_", "min_tres")):
+            by_tres = values if isinstance(values, dict) else {"": values}
+            limits += [Limit(holder, option, tres, value) for tres, value in by_tres.items()]
+    return limits
 
 
 class Accounting:
@@ -64,7 +64,9 @@ class Accounting:
     @cached_property
     def _gpu_limits(self) -> dict[Key, list[Limit]]:
         return {
-            key: [one for one in limits_of(key, settings) if one.option in KINDS and _GPU_TRES.fullmatch(one.tres)]
+            key: [
+                limit for limit in limits_of(key, settings) if limit.option in KINDS and _GPU_TRES.fullmatch(limit.tres)
+            ]
             for key, settings in self.state.items()
         }
 
@@ -83,8 +85,8 @@ class Accounting:
         return sorted((key for key in self.associations if key[1] == user.lower()), key=lambda key: key[2] != default)
 
     def association(self, user: str, account: str, partition: str) -> Key:
-        own = ("association", user.lower(), account, partition.lower())
-        return own if own in self.state else (*own[:3], "")
+        in_partition = ("association", user.lower(), account, partition.lower())
+        return in_partition if in_partition in self.state else (*in_partition[:3], "")
 
     def accounts(self, association: Key) -> list[str]:
         """Its account, and each above that."""
@@ -97,10 +99,11 @@ class Accounting:
 
     def association_limits(self, association: Key) -> list[Limit]:
         """Every group limit up the tree holds. Of the others, only the nearest does."""
-        found: dict[object, Limit] = {}
-        for limit in (limit for key in lineage(self.state, association) for limit in self._gpu_limits.get(key, ())):
-            found.setdefault(limit if limit.option == "grp_tres" else (limit.option, limit.tres), limit)
-        return list(found.values())
+        nearest: dict[object, Limit] = {}
+        for holder in lineage(self.state, association):
+            for limit in self._gpu_limits.get(holder, ()):
+                nearest.setdefault(limit if limit.option == "grp_tres" else (limit.option, limit.tres), limit)
+        return list(nearest.values())
 
     def qos_limits(self, qos: str, partition_qos: str) -> list[Limit]:
         order = [partition_qos.lower(), qos]

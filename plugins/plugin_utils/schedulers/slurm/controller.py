@@ -51,12 +51,12 @@ class Controller(Cluster):
     @cached_property
     def reserved(self) -> dict[str, list[str]]:
         """The reservations that each node is in at the moment."""
-        found: dict[str, list[str]] = {}
+        by_node: dict[str, list[str]] = {}
         for name, reservation in self.reservations.items():
             if reservation.get("State") == "ACTIVE":
                 for node in expand(reservation.get("Nodes", "")):
-                    found.setdefault(node, []).append(name)
-        return found
+                    by_node.setdefault(node, []).append(name)
+        return by_node
 
     def slurms_cause(self, node: SlurmNode) -> str:
         """Why Slurm itself took the node out. Nothing if it is in service, or an admin or a health check did."""
@@ -64,9 +64,9 @@ class Controller(Cluster):
 
     def whole_nodes(self, partition: str) -> bool:
         """Whether every job there is given all of its nodes."""
-        found = self.partitions[partition]
-        exclusive = found.get("OverSubscribe") == "EXCLUSIVE" or found.get("Exclusive") in ("NODE", "TOPO")
-        return exclusive or found.get("ExclusiveTopo") == "YES" or self.config.get("SelectType") == "select/linear"
+        record = self.partitions[partition]
+        exclusive = record.get("OverSubscribe") == "EXCLUSIVE" or record.get("Exclusive") in ("NODE", "TOPO")
+        return exclusive or record.get("ExclusiveTopo") == "YES" or self.config.get("SelectType") == "select/linear"
 
     def time_limit(self, partition: str) -> str:
         return self.partitions[partition].get("MaxTime", "")
@@ -76,8 +76,8 @@ class Controller(Cluster):
         return int(most) if most.isdigit() else None
 
     def default_memory_per_cpu(self, partition: str) -> int:
-        own = self.partitions[partition]
-        value = own.get("DefMemPerCPU", "") if "DefMemPerCPU" in own else self.config.get("DefMemPerCPU", "")
+        record = self.partitions[partition]
+        value = record.get("DefMemPerCPU", "") if "DefMemPerCPU" in record else self.config.get("DefMemPerCPU", "")
         return int(value) if value.isdigit() else 0
 
     def select_parameters(self, partition: str) -> str:

@@ -37,14 +37,15 @@ def differences(written: NormalizedSettings, files: Files, cluster: SlurmCluster
 
 def _settings(written: NormalizedSettings, cluster: SlurmCluster) -> Iterator[tuple[str, tuple[str, str]]]:
     shown = {name.lower(): value for name, value in cluster.config.items()}
-    forced = ["TrackWCKey"] * ("wckeys" in cluster.words("AccountingStorageEnforce"))
+    forced = ["TrackWCKey"] if "wckeys" in cluster.words("AccountingStorageEnforce") else []
     for name, value in written.values.items():
-        key, text = keys.SLURM.get(name.lower()), shown.get(name.lower())
+        key = keys.SLURM.get(name.lower())
+        text = shown.get(name.lower())
         if name in ("Prolog", "Epilog"):
-            own = [text for at, text in shown.items() if re.fullmatch(rf"{name.lower()}(\[\d+\])?", at) and text]
+            scripts = [text for at, text in shown.items() if re.fullmatch(rf"{name.lower()}(\[\d+\])?", at) and text]
             # Before 24.05 the last line wins.
-            if own not in (value.split("\n"), value.split("\n")[-1:]):
-                yield name, (value, "\n".join(own) or "unset")
+            if scripts not in (value.split("\n"), value.split("\n")[-1:]):
+                yield name, (value, "\n".join(scripts) or "unset")
         elif key is None or text is None or cluster.version >= key.defunct or name in forced:
             continue
         elif name == "AccountingStorageEnforce":
@@ -76,10 +77,10 @@ def is_shown_as_written(key: keys.KeySpec, value: str, cluster: SlurmCluster) ->
 
 
 def totals(items: Iterable[Gres | Declared]) -> dict[str, int]:
-    found: Counter[str] = Counter()
+    by_name: Counter[str] = Counter()
     for item in items:
-        found[item.name] += item.number
-    return dict(+found)
+        by_name[item.name] += item.number
+    return dict(+by_name)
 
 
 def counts(items: Iterable[Gres | Declared]) -> str:
@@ -90,8 +91,8 @@ def _nodes(files: Files, cluster: SlurmCluster) -> Iterator[tuple[str, tuple[str
     # Slurm hides nodes that do not exist yet, and cloud nodes while they are off.
     hidden = {
         name
-        for name, own in files.nodes.items()
-        if "state" in own and own["state"].value.upper() in ("CLOUD", "FUTURE")
+        for name, settings in files.nodes.items()
+        if "state" in settings and settings["state"].value.upper() in ("CLOUD", "FUTURE")
     }
     fixed = {
         name for name, node in cluster.nodes.items() if not any(state.startswith("DYNAMIC") for state in node.states)
@@ -99,12 +100,15 @@ def _nodes(files: Files, cluster: SlurmCluster) -> Iterator[tuple[str, tuple[str
     if files.nodes.keys() - hidden - cluster.nodes.keys() or fixed - files.nodes.keys():
         yield "NodeName", (fold(files.nodes.keys() - hidden), fold(fixed - hidden))
     alike: dict[tuple[int, str, str], list[str]] = {}
-    for name in (name for name in fixed & files.nodes.keys() if "INVALID_REG" not in cluster.nodes[name].states):
+    for name in fixed & files.nodes.keys():
+        if "INVALID_REG" in cluster.nodes[name].states:
+            continue
         record = cluster.nodes[name].record
         alike.setdefault((id(files.nodes[name]), record["Gres"], record["RealMemory"]), []).append(name)
     lines: dict[str, list[tuple[str, str]]] = {}
     for names in alike.values():
-        node, memory = cluster.nodes[names[0]], files.nodes[names[0]].get("realmemory")
+        node = cluster.nodes[names[0]]
+        memory = files.nodes[names[0]].get("realmemory")
         known = [item for item in files.declared(node.name) if item.name in cluster.words("GresTypes")]
         both = {"Node.Gres": (counts(known), counts(node.gres))}
         if memory and re.fullmatch(r"[1-9]\d*", memory.value):
@@ -113,7 +117,13 @@ def _nodes(files: Files, cluster: SlurmCluster) -> Iterator[tuple[str, tuple[str
             if written != shown:
                 lines.setdefault(name, []).append((f"{written} for {fold(names)}", f"{shown} for {fold(names)}"))
     for name, pairs in lines.items():
-        yield name, ("\n".join(one for one, _ in sorted(pairs)), "\n".join(other for _, other in sorted(pairs)))
+        yield (
+            name,
+            (
+                "\n".join(in_file for in_file, _ in sorted(pairs)),
+                "\n".join(in_controller for _, in_controller in sorted(pairs)),
+            ),
+        )
 
 
 def _partitions(written: NormalizedSettings, cluster: SlurmCluster) -> Iterator[tuple[str, tuple[str, str]]]:

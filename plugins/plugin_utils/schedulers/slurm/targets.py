@@ -39,7 +39,8 @@ def _tier(partition: Record) -> int:
 
 
 def admits(partition: Record, what: str, names: list[str]) -> bool:
-    allowed, denied = partition.get(f"Allow{what}", "ALL"), partition.get(f"Deny{what}", "")
+    allowed = partition.get(f"Allow{what}", "ALL")
+    denied = partition.get(f"Deny{what}", "")
     return (allowed == "ALL" or any(name in allowed.split(",") for name in names)) and not any(
         name in denied.split(",") for name in names if name
     )
@@ -61,17 +62,21 @@ def _may_use(cluster: Controller, settings: SubmitSettings, name: str) -> bool:
 def _identities(cluster: Controller, settings: SubmitSettings, partition: Record) -> Iterator[tuple[str, str]]:
     """The accounts and QOS that the user can name in this partition, defaults first."""
     accounting = cluster.accounting
-    own = [key for key in accounting.of_user(cluster.user) if key[3] in ("", partition["PartitionName"].lower())]
+    associations = [
+        key for key in accounting.of_user(cluster.user) if key[3] in ("", partition["PartitionName"].lower())
+    ]
     # Slurm keeps these names in lower case.
-    account, chosen_qos = settings.account.lower(), settings.qos.lower()
-    own = [key for key in own if account in ("", key[2])]
-    if not own:
+    account = settings.account.lower()
+    chosen_qos = settings.qos.lower()
+    associations = [key for key in associations if account in ("", key[2])]
+    if not associations:
         # Slurm has the last word on a user or an account that the database did not show.
         yield account, chosen_qos
-    for key in own:
+    for key in associations:
         if account or admits_account(cluster, partition, key):
             allowed = [qos for qos in accounting.allowed_qos(key) or [""] if admits(partition, "Qos", [qos])]
-            for qos in [chosen_qos] if chosen_qos else allowed:
+            usable = [chosen_qos] if chosen_qos else allowed
+            for qos in usable:
                 yield key[2], qos
 
 
@@ -82,7 +87,9 @@ def admits_account(cluster: Controller, partition: Record, association: Key) -> 
 
 def _outranked(cluster: Controller, name: str, qos: str, partitions: tuple[str, ...]) -> str:
     """No option stops a job from preempting, and even a refused request can: only its rank decides."""
-    partition, kind, mode = cluster.partitions[name], cluster.words("PreemptType"), cluster.words("PreemptMode")
+    partition = cluster.partitions[name]
+    kind = cluster.words("PreemptType")
+    mode = cluster.words("PreemptMode")
     if (
         "gang" in mode
         and partition.get("OverSubscribe", "").startswith("FORCE")
@@ -90,11 +97,11 @@ def _outranked(cluster: Controller, name: str, qos: str, partitions: tuple[str, 
     ):
         return f"partition {name} suspends running jobs to share their nodes"
     if "preempt/qos" in kind:
-        found = cluster.accounting.state.get(("qos", qos))
-        if found is None:
+        qos_settings = cluster.accounting.state.get(("qos", qos))
+        if qos_settings is None:
             return "the job's QOS, and so what it may preempt, is not known"
-        if found.get("preempt") or "within" in (*mode, *found.get("preempt_mode", ())):
-            return f"QOS {qos} preempts {', '.join(found.get('preempt', ['its own jobs']))}"
+        if qos_settings.get("preempt") or "within" in (*mode, *qos_settings.get("preempt_mode", ())):
+            return f"QOS {qos} preempts {', '.join(qos_settings.get('preempt', ['its own jobs']))}"
     elif kind - {"preempt/none", "preempt/partition_prio"}:
         return f"the rules of PreemptType={cluster.config['PreemptType']} are not known"
     # Gang scheduling suspends the jobs of a lower tier, with or without a preemption plugin.

@@ -14,9 +14,9 @@ from ...check import check, each_configuration
 
 def setting(config: Config, key: str, summary: str, value: str | None, status: Status = "warn") -> Problem:
     """A problem with one key, which is fixed by giving it `value`, or by removing it."""
-    found = config.settings.get(key.lower())
+    pair = config.settings.get(key.lower())
     fix = f"Remove {key}." if value is None else f"Write: {key}={value}"
-    return Problem(summary, (str(found) if found else f"{config.path} has no {key}",), fix, status)
+    return Problem(summary, (str(pair) if pair else f"{config.path} has no {key}",), fix, status)
 
 
 def plus(config: Config, key: str, *items: str) -> str:
@@ -53,7 +53,8 @@ def types(configuration: Configuration) -> Iterator[Problem]:
 @each_configuration("devices are constrained", nodes_only=True)
 def isolation(configuration: Configuration) -> Iterator[Problem]:
     """ConstrainDevices is on, and TaskPlugin has task/cgroup. Without both, only a variable keeps jobs apart."""
-    slurm, cgroup = configuration.files.slurm, configuration.files.cgroup
+    slurm = configuration.files.slurm
+    cgroup = configuration.files.cgroup
     if not configuration.has_gpus or not configuration.nodes:
         return
     if "cgroup" not in slurm.value("taskplugin").lower():
@@ -80,7 +81,8 @@ def accounting(configuration: Configuration) -> Iterator[Problem]:
     limits.
     """
     slurm = configuration.files.slurm
-    enforce, tracked = set(slurm.words("accountingstorageenforce")), slurm.words("accountingstoragetres")
+    enforce = set(slurm.words("accountingstorageenforce"))
+    tracked = slurm.words("accountingstoragetres")
     if unknown := sorted(enforce - enforcement.OPTIONS):
         known = ",".join(sorted(enforce & enforcement.OPTIONS)) or "limits"
         yield setting(
@@ -110,7 +112,9 @@ def settings(configuration: Configuration) -> Iterator[Problem]:
         others = ",".join(flag for flag in slurm.value("debugflags").split(",") if flag.lower() != "no_conf_hash")
         yield setting(slurm, "DebugFlags", "NO_CONF_HASH hides nodes that run a different slurm.conf", others or None)
     if "enable_configless" in slurm.words("slurmctldparameters"):
-        for line in (line for line in (*slurm.lines, *configuration.files.gres.lines) if "/" in line.include):
+        for line in (*slurm.lines, *configuration.files.gres.lines):
+            if "/" not in line.include:
+                continue
             fix = f"Keep the file beside slurm.conf, and write: Include {line.include.rpartition('/')[2]}"
             yield Problem(
                 "configless nodes are not sent an Include whose name has a slash",
@@ -124,7 +128,9 @@ def settings(configuration: Configuration) -> Iterator[Problem]:
 @each_configuration("no plugin is gone or going")
 def plugins(configuration: Configuration) -> Iterator[Problem]:
     """The files name no plugin that this Slurm has dropped, or that a later one will."""
-    slurm, cgroup, version = configuration.files.slurm, configuration.files.cgroup, configuration.version
+    slurm = configuration.files.slurm
+    cgroup = configuration.files.cgroup
+    version = configuration.version
     if slurm.value("selecttype").lower() == "select/cons_res":
         status: Status = "fail" if version >= CONS_RES_REMOVED else "warn"
         summary = f"select/cons_res is gone from Slurm {written(CONS_RES_REMOVED)} on"

@@ -12,6 +12,7 @@ from .....module_utils.slurm_files.gres import (
     ENV_FLAGS,
     FLAGS,
     SHARED,
+    Declared,
     core_indexes,
     detection,
     devices,
@@ -45,50 +46,49 @@ def counts(configuration: Configuration, group: Group) -> Iterator[Problem]:
     With too little, the controller drains the node. With too much, Slurm drops the rest in silence, and leaves those
     devices open to every job.
     """
-    files, node, result = configuration.files, group.nodes[0], group.resolution
-    if result.problems or not group.settings:
+    if group.resolution.problems or not group.settings:
         return
-    declared = [item for item in files.declared(node) if item.name.lower() in (files.gres_types or ())]
+    files = configuration.files
+    declared = [item for item in files.declared(group.nodes[0]) if item.name.lower() in (files.gres_types or ())]
+    in_use = [*(item.name.lower() for item in declared), *(record.name for record in group.resolution.listed)]
+    for name in dict.fromkeys(in_use):
+        yield from _wrong_count(configuration, group, name, declared)
+
+
+def _wrong_count(configuration: Configuration, group: Group, name: str, declared: list[Declared]) -> Iterator[Problem]:
+    wanted = [item for item in declared if item.name.lower() == name]
+    listed = [record for record in group.resolution.listed if record.name == name]
+    lines = [record.line for record in listed if record.line]
+    # Under `lint`, a gres.conf without NodeName= may well be meant only for the nodes that have its GRES.
+    for_every_node = all(line.key == "name" for line in lines)
+    if not wanted and not configuration.holders and for_every_node and name in configuration.gres_in_use:
+        return
+    described: Counter[str] = Counter()
+    for record in listed:
+        described[record.type if any(item.type for item in wanted) or not wanted else ""] += record.number
+    summary = _disagreement(configuration, group, name, sum(item.number for item in wanted), described)
+    if not summary:
+        return
+    has_files = any(record.files for record in listed)
+    if has_files or name != "gpu":
+        right = ",".join(str(Declared(name, kind, number)) for kind, number in described.items())
+        others = [str(item) for item in declared if item not in wanted]
+        fix = f"Write: Gres={','.join([*others, right])}, or correct gres.conf."
+    elif lines:
+        fix = write(lines[0], Count=None, File="/dev/nvidia[0-N]")
+    else:
+        fix = "Add Name=gpu File=/dev/nvidia[0-N] to gres.conf."
     gres = group.settings.get("gres")
     where = str(gres) if gres else f"{group.settings['nodename'].where} has no Gres="
-    for name in dict.fromkeys([*(item.name.lower() for item in declared), *(record.name for record in result.listed)]):
-        wanted = [item for item in declared if item.name.lower() == name]
-        listed = [record for record in result.listed if record.name == name]
-        lines = [record.line for record in listed if record.line]
-        # Under `lint`, a gres.conf without NodeName= may well be meant only for the nodes that have its GRES.
-        if (
-            not wanted
-            and not configuration.holders
-            and all(line.key == "name" for line in lines)
-            and name in configuration.gres_in_use
-        ):
-            continue
-        described: Counter[str] = Counter()
-        for record in listed:
-            described[record.type if any(item.type for item in wanted) or not wanted else ""] += record.number
-        right = ",".join(":".join(filter(None, [name, kind, str(number)])) for kind, number in described.items())
-        fix = (
-            f"Write: Gres={','.join([*(str(item) for item in declared if item not in wanted), right])}, "
-            "or correct gres.conf."
-        )
-        summary = _disagreement(configuration, group, name, sum(item.number for item in wanted), described)
-        if summary:
-            if not any(record.files for record in listed) and name == "gpu":
-                fix = (
-                    write(lines[0], Count=None, File="/dev/nvidia[0-N]")
-                    if lines
-                    else "Add Name=gpu File=/dev/nvidia[0-N] to gres.conf."
-                )
-            yield Problem(
-                summary,
-                (where, *map(shown, lines[:8])),
-                fix,
-                "fail" if name in ("gpu", *SHARED) or any(r.files for r in listed) else "warn",
-            )
+    yield Problem(
+        summary, (where, *map(shown, lines[:8])), fix, "fail" if name in ("gpu", *SHARED) or has_files else "warn"
+    )
 
 
 def _disagreement(configuration: Configuration, group: Group, name: str, wanted: int, described: Counter[str]) -> str:
-    files, node, result = configuration.files, group.nodes[0], group.resolution
+    files = configuration.files
+    node = group.nodes[0]
+    result = group.resolution
     items = [item for item in files.declared(node) if item.name.lower() == name]
     if any(item.name != name for item in items):
         return f"Gres= must spell {name} in lower case"
@@ -125,8 +125,8 @@ def cores(configuration: Configuration, group: Group) -> Iterator[Problem]:
     layout = shape_of(group.settings)
     lines = [record.line for record in group.resolution.listed if record.line and record.name not in SHARED]
     declared = {item.name for item in configuration.files.declared(group.nodes[0])}
-    for line in lines if group.settings else ():
-        if line.get("cores", "cpus") and line.value("name").lower() in declared:
+    for line in lines:
+        if group.settings and line.get("cores", "cpus") and line.value("name").lower() in declared:
             yield from _bad_cores(configuration, line, layout)
     gpus = [line for line in lines if line.value("name").lower() == "gpu"]
     without = [line for line in gpus if not line.get("cores", "cpus")]
@@ -139,13 +139,14 @@ def cores(configuration: Configuration, group: Group) -> Iterator[Problem]:
 
 
 def _bad_cores(configuration: Configuration, line: Line, layout: CpuLayout) -> Iterator[Problem]:
-    total, ranges = layout.sockets * layout.cores, core_indexes(line.value("cores", "cpus"))
+    total = layout.sockets * layout.cores
+    ranges = core_indexes(line.value("cores", "cpus"))
     # The kernel numbers a core's second thread after all first threads.
-    ids = {index % total for found in ranges for index in found[: total * layout.threads]}
+    ids = {index % total for indexes in ranges for index in indexes[: total * layout.threads]}
     sockets = sorted({index // layout.cores for index in ids}) or [0]
     fix = write(line, CPUs=None, Cores=fold_ids(range(sockets[0] * layout.cores, (sockets[0] + 1) * layout.cores)))
     version = configuration.version
-    if any(found and found[-1] >= total for found in ranges):
+    if any(indexes and indexes[-1] >= total for indexes in ranges):
         yield error(f"Cores= goes past the node's {total} cores: it takes core indexes, not CPU ids", fix, line)
     elif len(ids) != len(sockets) * layout.cores:
         report = error if version >= WHOLE_SOCKETS else warning
@@ -166,7 +167,9 @@ def _by_lower_case(slurm: Config) -> dict[str, str]:
 def ignored(configuration: Configuration) -> Iterator[Problem]:
     """Slurm uses everything that gres.conf says. It passes over much that it does not understand, mostly in silence."""
     files = configuration.files
-    for line in (line for line in files.gres.lines if line.pairs and not line.rest):
+    for line in files.gres.lines:
+        if line.rest or not line.pairs:
+            continue
         yield from _ignored_values(line, configuration.version)
         # With MaxNodeCount, nodes may join that slurm.conf does not list.
         unknown = [name for name in names(line) if name not in files.nodes] if line.key == "nodename" else []
@@ -190,7 +193,8 @@ def ignored(configuration: Configuration) -> Iterator[Problem]:
 
 
 def _ignored_values(line: Line, version: Version) -> Iterator[Problem]:
-    name, detect = line.value("name"), line.get("autodetect")
+    name = line.value("name")
+    detect = line.get("autodetect")
     if name != name.lower() and name.lower() in ("gpu", *SHARED):
         yield error(f"Slurm builds no device list for Name={name}", write(line, Name=name.lower()), line)
     if detect and (detection(detect.value) is None or version < since(detection(detect.value) or "")):
@@ -203,7 +207,7 @@ def _ignored_values(line: Line, version: Version) -> Iterator[Problem]:
             line,
         )
     if (text := line.value("cores", "cpus")) and not re.fullmatch(r"\[?\d+(-\d+)?(,\d+(-\d+)?)*\]?", text):
-        read = fold_ids(index for found in core_indexes(text) for index in found[:4096])
+        read = fold_ids(index for indexes in core_indexes(text) for index in indexes[:4096])
         yield warning(f"Slurm reads Cores={text[:40]} as {read[:40]}", write(line, CPUs=None, Cores=read), line)
     if (links := line.value("link", "links")) and not _valid_links(links):
         yield warning(
@@ -234,7 +238,9 @@ def nodes(configuration: Configuration, group: Group) -> Iterator[Problem]:
     use AutoDetect, which the controller refuses for it. AMD cards have a vendor flag, since two vendors' variables
     together can hide a GPU. DefCpuPerGPU fits on the socket that a GPU is bound to.
     """
-    files, node, layout = configuration.files, group.nodes[0], shape_of(group.settings)
+    files = configuration.files
+    node = group.nodes[0]
+    layout = shape_of(group.settings)
     gpus = [line for line in group.lines if line.value("name").lower() == "gpu"]
     if not layout.consistent:
         right = layout.sockets * layout.cores * layout.threads
@@ -246,12 +252,13 @@ def nodes(configuration: Configuration, group: Group) -> Iterator[Problem]:
             "warn",
         )
     number = files.count(node, "gpu")
-    for line in (line for line in gpus if number and line.value("link", "links").count(",") >= number):
-        yield error(
-            f"Links has more entries than the node's {number} GPUs, so the controller rejects the node",
-            write(line, Link=None, Links=None),
-            line,
-        )
+    for line in gpus:
+        if number and line.value("link", "links").count(",") >= number:
+            yield error(
+                f"Links has more entries than the node's {number} GPUs, so the controller rejects the node",
+                write(line, Link=None, Links=None),
+                line,
+            )
     state = group.settings.get("state")
     if state and "cloud" in state.value.lower() and files.autodetect(node) and number:
         fix = "List the GPUs of cloud nodes with NodeName= and File=, and AutoDetect=off."
@@ -265,7 +272,11 @@ def nodes(configuration: Configuration, group: Group) -> Iterator[Problem]:
             write(amd[0], Flags="amd_gpu_env"),
             amd[0],
         )
-    default = files.slurm.settings.get("defcpupergpu")
+    yield from _too_many_cpus_per_gpu(files.slurm, group, layout, gpus)
+
+
+def _too_many_cpus_per_gpu(slurm: Config, group: Group, layout: CpuLayout, gpus: list[Line]) -> Iterator[Problem]:
+    default = slurm.settings.get("defcpupergpu")
     bound = group.settings and layout.sockets > 1 and any(line.get("cores", "cpus") for line in gpus)
     if bound and default and default.value.isdigit() and int(default.value) > layout.cores * layout.threads:
         most = layout.cores * layout.threads

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .....module_utils.base.hostlist import fold
 from .....module_utils.node import hardware
-from .....module_utils.slurm_files.gres import devices
+from .....module_utils.slurm_files.gres import Device, devices
 from ....core.finding import NODES, Finding, failed, passed
 from ....schedulers.node import Node
 from ....slurm_files.problem import shown
@@ -30,44 +30,38 @@ def device_files(run: Run, node: Node) -> Iterator[Finding]:
     """
     if not node.files:
         return
-    found = {**node.snapshot["hardware"]["devices"], **node.snapshot["slurm"]["devices"]}
     listed = [device for line in node.files.lines(node.name) for device in devices(line)]
-    models = {card.device: card.model for card in node.cards if not card.mig}
-    sound = bool(listed)
-    for what, bad in (
-        (
-            "does not exist, so slurmd would not start",
-            [(one, path) for one in listed for path in one.files if not found.get(path)],
-        ),
-        (
-            "is not a device",
-            [(one, path) for one in listed for path in one.files if (file := found.get(path)) and not file["device"]],
-        ),
-    ):
-        if bad:
-            sound = False
-            fix = f"Correct File= on {NODES}. The driver has {fold(card.device for card in node.cards) or 'no GPU'}."
-            evidence = list(dict.fromkeys(shown(one.line) for one, _ in bad))
-            yield failed(f"{fold(path for _, path in bad)} {what}", evidence=evidence, fix=fix)
-    for kind in {device.type for device in listed if device.type}:
-        own = [device for device in listed if device.type == kind and device.files[0] in models]
-        if (
-            len({models[device.files[0]] for device in own}) > 1
-            and len({device.type for device in listed if device.type}) > 1
-        ):
-            sound = False
-            evidence = [f"{device.line.where} {device.files[0]} is {models[device.files[0]]}" for device in own]
-            yield failed(
-                f"Type={kind} names cards of different models",
-                evidence=evidence,
-                fix=f"Let slurm_gres discover the GPUs of {NODES}.",
-            )
-    if sound:
+    failures = [*_bad_files(node, listed), *_mixed_types(node, listed)]
+    yield from failures
+    if listed and not failures:
         yield passed("every File is a device")
 
 
+def _bad_files(node: Node, listed: list[Device]) -> Iterator[Finding]:
+    on_node = {**node.snapshot["hardware"]["devices"], **node.snapshot["slurm"]["devices"]}
+    paths = [(path, device.line) for device in listed for path in device.files]
+    missing = [(path, line) for path, line in paths if not on_node.get(path)]
+    not_devices = [(path, line) for path, line in paths if (file := on_node.get(path)) and not file["device"]]
+    for what, bad in (("does not exist, so slurmd would not start", missing), ("is not a device", not_devices)):
+        if bad:
+            fix = f"Correct File= on {NODES}. The driver has {fold(card.device for card in node.cards) or 'no GPU'}."
+            evidence = list(dict.fromkeys(shown(line) for _, line in bad))
+            yield failed(f"{fold(path for path, _ in bad)} {what}", evidence=evidence, fix=fix)
+
+
+def _mixed_types(node: Node, listed: list[Device]) -> Iterator[Finding]:
+    models = {card.device: card.model for card in node.cards if not card.mig}
+    kinds = {device.type for device in listed if device.type}
+    for kind in kinds:
+        of_kind = [device for device in listed if device.type == kind and device.files[0] in models]
+        if len(kinds) > 1 and len({models[device.files[0]] for device in of_kind}) > 1:
+            evidence = [f"{device.line.where} {device.files[0]} is {models[device.files[0]]}" for device in of_kind]
+            fix = f"Let slurm_gres discover the GPUs of {NODES}."
+            yield failed(f"Type={kind} names cards of different models", evidence=evidence, fix=fix)
+
+
 def _in_slurm_conf(run: Run, node: Node) -> bool:
-    """A dynamic node is not."""
+    """A dynamic node has no line in slurm.conf."""
     return not node.files or node.name in node.files.nodes
 
 
@@ -78,7 +72,8 @@ def topology(run: Run, node: Node) -> Iterator[Finding]:
     cores = hardware.cores(node.snapshot["hardware"]) if node.snapshot else []
     if not cores or not node.files or node.name not in node.files.nodes:
         return
-    threads, sockets = max(map(len, cores)), len(set(node.snapshot["hardware"]["cores"].values()))
+    threads = max(map(len, cores))
+    sockets = len(set(node.snapshot["hardware"]["cores"].values()))
     # NUMA nodes or caches may be counted as sockets, so there may be more of those.
     if (node.sockets * node.cores, node.threads) == (len(cores), threads) and node.sockets % sockets == 0:
         yield passed("slurm.conf has the hardware's cores and threads")
@@ -106,15 +101,15 @@ def autodetect(run: Run, node: Node) -> Iterator[Finding]:
     kind = node.files.autodetect(node.name) if node.files else ""
     if not node.files or kind not in DETECTORS:
         return
-    found = node.snapshot["slurm"]["detection"]
-    assert found, "the collector looks for the plugins whenever gres.conf has AutoDetect"
+    installed = node.snapshot["slurm"]["detection"]
+    assert installed, "the collector looks for the plugins whenever gres.conf has AutoDetect"
     evidence = [str(node.files.gres.settings.get("autodetect") or f"AutoDetect={kind}")]
     models = sorted({card.model.lower().replace(" ", "_") for card in node.cards})
     lost = [name for name in node.gpu_types if not any(name.lower() in model for model in models)]
-    if found["plugins"] is not None and f"gpu_{kind}.so" not in found["plugins"]:
+    if installed["plugins"] is not None and f"gpu_{kind}.so" not in installed["plugins"]:
         fix = f"Install Slurm's gpu_{kind} plugin on {NODES}, or list the GPUs with File=."
         yield failed(f"AutoDetect={kind} needs a plugin that this Slurm lacks", evidence=evidence, fix=fix)
-    elif DETECTORS[kind] and not any(name.startswith(DETECTORS[kind]) for name in found["libraries"]):
+    elif DETECTORS[kind] and not any(name.startswith(DETECTORS[kind]) for name in installed["libraries"]):
         fix = f"Reinstall the driver's libraries on {NODES} before slurmd next starts."
         yield failed(f"AutoDetect={kind} cannot load {DETECTORS[kind]}", evidence=evidence, fix=fix)
     elif lost and all(models) and models and not any(card.mig for card in node.cards):

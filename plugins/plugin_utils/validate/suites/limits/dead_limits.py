@@ -32,29 +32,33 @@ def warnings(cluster: SlurmCluster, holders: set[Key]) -> list[str]:
     for dead in (*not_enforced(cluster, limits), *not_tracked(cluster, limits), *escapes):
         if dead.limit.holder in holders:
             causes.setdefault((dead.cause, dead.fix), {})[dead.evidence] = None
-    return [
-        f"{cause[0].upper()}{cause[1:]} ({next(iter(found))}{f', and {len(found) - 1} more' * (len(found) > 1)}). {fix}"
-        for (cause, fix), found in causes.items()
-    ]
+    sentences = []
+    for (cause, fix), evidence in causes.items():
+        more = f", and {len(evidence) - 1} more" if len(evidence) > 1 else ""
+        sentences.append(f"{cause[0].upper()}{cause[1:]} ({next(iter(evidence))}{more}). {fix}")
+    return sentences
 
 
 def not_enforced(cluster: SlurmCluster, limits: list[Limit]) -> Iterator[DeadLimit]:
+    if cluster.enforces_limits:
+        return
     setting = f"AccountingStorageEnforce={cluster.config.get('AccountingStorageEnforce') or 'none'}"
-    for limit in [] if cluster.enforces_limits else limits:
+    for limit in limits:
         fix = "Add limits to AccountingStorageEnforce in slurm.conf, and restart slurmctld."
         yield DeadLimit(limit, f"no limit is enforced: {setting} lacks limits", f"{limit} does nothing", fix)
 
 
 def not_tracked(cluster: SlurmCluster, limits: list[Limit]) -> Iterator[DeadLimit]:
     tracked = cluster.words("AccountingStorageTRES")
-    for limit in (limit for limit in limits if limit.tres and limit.tres not in tracked):
-        fix = f"Add {limit.tres} to AccountingStorageTRES in slurm.conf, and restart slurmctld."
-        yield DeadLimit(
-            limit, f"limits on {limit.tres} do nothing: it is not in AccountingStorageTRES", str(limit), fix
-        )
+    for limit in limits:
+        if limit.tres and limit.tres not in tracked:
+            fix = f"Add {limit.tres} to AccountingStorageTRES in slurm.conf, and restart slurmctld."
+            yield DeadLimit(
+                limit, f"limits on {limit.tres} do nothing: it is not in AccountingStorageTRES", str(limit), fix
+            )
 
 
-class _Way(NamedTuple):
+class _Submission(NamedTuple):
     """One way in which some user can submit a GPU job."""
 
     association_limits: tuple[Limit, ...]
@@ -64,8 +68,10 @@ class _Way(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def _ways(cluster: SlurmCluster) -> list[_Way]:
+def _submissions(cluster: SlurmCluster) -> list[_Submission]:
     accounting = cluster.accounting
+    if not accounting.limits:
+        return []
     offers = {
         name: {
             gres.name for node in members if node in cluster.nodes for gres in cluster.nodes[node].gres if gres.number
@@ -74,25 +80,26 @@ def _ways(cluster: SlurmCluster) -> list[_Way]:
     }
     partitions = {name: cluster.partitions[name] for name in offers if "gpu" in offers[name]}
     one_partition_qos = len({partition.get("QoS") for partition in partitions.values()}) == 1
-    ways: dict[_Way, None] = {}
-    for association in accounting.associations if accounting.limits else ():
-        own = tuple(accounting.association_limits(association))
+    submissions: dict[_Submission, None] = {}
+    for association in accounting.associations:
+        association_limits = tuple(accounting.association_limits(association))
         allowed = accounting.allowed_qos(association)
         for name, partition in partitions.items():
             if association[3] in ("", name.lower()) and admits_account(cluster, partition, association):
                 shares = tuple(kind for kind in SHARED if kind in offers[name])
                 usual = one_partition_qos or partition["Default"] == "YES"
-                for qos in (qos for qos in allowed if admits(partition, "Qos", [qos])):
+                admitted = [qos for qos in allowed if admits(partition, "Qos", [qos])]
+                for qos in admitted:
                     limits = tuple(accounting.qos_limits(qos, partition.get("QoS", "")))
-                    ways[_Way(own, limits, usual and qos == allowed[0], shares)] = None
-    return list(ways)
+                    submissions[_Submission(association_limits, limits, usual and qos == allowed[0], shares)] = None
+    return list(submissions)
 
 
-def _in_force(cluster: SlurmCluster) -> Iterator[tuple[Limit, list[Limit], _Way]]:
+def _in_force(cluster: SlurmCluster) -> Iterator[tuple[Limit, list[Limit], _Submission]]:
     """Each limit, with all the limits in force for some job that it binds."""
-    for way in _ways(cluster):
-        limits = first_defined(way.qos_limits, way.association_limits)
-        yield from ((limit, limits, way) for limit in limits)
+    for submission in _submissions(cluster):
+        limits = first_defined(submission.qos_limits, submission.association_limits)
+        yield from ((limit, limits, submission) for limit in limits)
 
 
 def untyped_escapes(cluster: SlurmCluster) -> Iterator[DeadLimit]:
@@ -117,8 +124,10 @@ def _covers(other: Limit, limit: Limit) -> bool:
 
 
 def share_escapes(cluster: SlurmCluster) -> Iterator[DeadLimit]:
-    for limit, beside, way in _in_force(cluster):
-        for kind in way.shares if limit.tres == "gres/gpu" else ():
+    for limit, beside, submission in _in_force(cluster):
+        if limit.tres != "gres/gpu":
+            continue
+        for kind in submission.shares:
             if not any(other.tres.partition(":")[0] == f"gres/{kind}" for other in beside):
                 yield DeadLimit(
                     limit,
@@ -130,9 +139,9 @@ def share_escapes(cluster: SlurmCluster) -> Iterator[DeadLimit]:
 
 
 def overridden(cluster: SlurmCluster) -> Iterator[DeadLimit]:
-    for way in _ways(cluster):
-        winners = {(limit.kind, limit.tres): limit for limit in way.qos_limits}
-        for limit in way.association_limits:
+    for submission in _submissions(cluster):
+        winners = {(limit.kind, limit.tres): limit for limit in submission.qos_limits}
+        for limit in submission.association_limits:
             winner = winners.get((limit.kind, limit.tres))
             if winner and winner.value > limit.value:
                 yield DeadLimit(
@@ -140,5 +149,5 @@ def overridden(cluster: SlurmCluster) -> Iterator[DeadLimit]:
                     "an association limit is overridden by a looser limit on a QOS",
                     f"{limit} gives way to {winner}",
                     "Clear the limit on the QOS, or set the tighter value there.",
-                    certain=way.ordinary,
+                    certain=submission.ordinary,
                 )
