@@ -37,12 +37,8 @@ _BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0"), False),
 }
-_FIRST = (
-    "queue_type",
-    "type",
-    "event",
-    "resources_available.aoe",
-)  # other attributes depend on these, so they are set first
+# Other attributes depend on these, so they are set first.
+_FIRST = ("queue_type", "type", "event", "resources_available.aoe")
 
 # None for an object is "absent", and for an attribute "unset".
 DeclaredObjects = Dict[str, Optional[Dict[str, Optional[str]]]]
@@ -126,7 +122,8 @@ def differences(
     spelling = {key.lower(): key for key in live}
     changed = {}
     for key in sorted(new, key=lambda key: (key not in _FIRST, key == "enabled")):
-        old, value = live.get(spelling.get(key.lower(), key)), new[key]
+        old = live.get(spelling.get(key.lower(), key))
+        value = new[key]
         resource = key.partition(".")[2]
         is_text = resource in ("aoe", "arch", "host") or resources.get(resource, {}).get("type", "").startswith(
             "string"

@@ -198,7 +198,7 @@ def parse(path: str, text: str) -> List[Line]:
         while found:
             quoted = found[3] is not None
             key_start, value_start = offsets[found.start(1)], offsets[found.start(3) - 1 if quoted else found.start(4)]
-            line = line + text.count("\n", counted, key_start)
+            line += text.count("\n", counted, key_start)
             counted = key_start
             value_start -= text[value_start - 1] == "\\"  # a value that begins with an escape
             position = found.end()
@@ -231,8 +231,8 @@ class _Loader:
         self.lines += text.count("\n")
         self.settings += text.count("=")
         _refuse_too_much(self.lines, self.settings)
-        self.size = self.size + len(text)
-        self.files = self.files + 1
+        self.size += len(text)
+        self.files += 1
         for line in parse(path, text):
             self.config.lines.append(line)
             if line.pairs:

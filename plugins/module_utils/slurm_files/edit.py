@@ -5,7 +5,7 @@ from typing import Callable, Dict, List, NamedTuple, Optional
 
 from ..base.errors import ClusterError
 from ..base.hostlist import expand, fold_in_order
-from ..contracts.typed import TypedDict
+from ..contracts.rollout import SettingsEdit
 from . import conf, gres
 from .conf import SWITCHES, Config, Line, Pair
 
@@ -13,12 +13,6 @@ from .conf import SWITCHES, Config, Line, Pair
 _PARALLEL = ("nodename", "nodeaddr", "nodehostname", "bcastaddr", "port")
 # 1 and 0 are left out, because a key that takes a number must not match yes or no.
 _BOOLEANS = {word: meant for word, meant in SWITCHES.items() if not word.isdigit()}
-
-
-class ConfEdit(TypedDict, total=False):
-    settings: Dict[str, Optional[str]]  # None removes the key
-    include: Dict[str, List[str]]  # the items that each list setting must have
-    gres: Dict[str, str]  # the value of Gres=, by host list
 
 
 class Splice(NamedTuple):
@@ -79,7 +73,7 @@ def removal(read: Callable[[str], str], line: Line) -> Splice:
     return Splice(line.path, line.start, line.end - len(after.lstrip(" \t")) if after.strip() else line.end, "")
 
 
-def edit(path: str, read: Callable[[str], str], change: ConfEdit) -> Dict[str, str]:
+def edit(path: str, read: Callable[[str], str], change: SettingsEdit) -> Dict[str, str]:
     """The new text of each file that changes."""
     config = conf.load(path, read)
     wanted: Dict[str, Optional[str]] = dict(change.get("settings", {}))

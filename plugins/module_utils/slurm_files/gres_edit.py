@@ -5,7 +5,7 @@ from typing import Callable, Dict, FrozenSet, List, NamedTuple, Optional, Set, T
 
 from ..base.errors import ClusterError
 from ..base.hostlist import expand, fold, fold_ids
-from ..contracts.typed import TypedDict
+from ..contracts.rollout import GresEdit
 from . import conf, gres
 from .conf import Line
 from .edit import Splice, literal, new_lines, new_value, removal, spliced
@@ -13,19 +13,6 @@ from .gres import Files
 
 Record = Dict[str, str]  # a line without NodeName=, such as {"Name": "gpu", "File": "/dev/nvidia[0-3]"}
 Read = Callable[[str], str]
-
-
-class NodesGres(TypedDict):
-    nodes: str  # a host list
-    names: List[str]  # the GRES that are managed for them
-    records: List[Record]  # the lines that those GRES should have
-    autodetect: str  # empty or absent to leave it alone
-
-
-class GresEdit(TypedDict):
-    gres: List[NodesGres]
-    node: str  # the node whose file this is
-    shared: bool  # whether other nodes read the same file
 
 
 def written(record: Record) -> str:
@@ -127,7 +114,7 @@ def _replace(files: Files, read: Read, nodes: Set[str], name: str, records: List
 def _twins(lines: List[Line], records: List[Record]) -> Optional[List[Line]]:
     """Lines that already say each of the records, in their order, so that a node need only be added to them."""
     twins = []
-    rest = iter(line for line in lines if not line.get("autodetect"))
+    rest = (line for line in lines if not line.get("autodetect"))
     for record in parsed(records):
         twin = next((line for line in rest if meaning([line]) == meaning([record])), None)
         if twin is None:

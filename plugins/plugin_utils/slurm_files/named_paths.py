@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
+from ...module_utils.contracts.rollout import NamedPath
 from ...module_utils.slurm.rollout.named_paths import ANY_USER, FILE, FOLDER, PLUGIN, PROGRAM, USER, WRITABLE_FOLDER
 from ...module_utils.slurm.versions import RELATIVE_PROLOG, version_of
 from ...module_utils.slurm_files.conf import Config
@@ -12,14 +13,6 @@ from . import keys
 
 CHECK = "reload.paths"
 NODE, CONTROLLER, SUBMITTER = "node", "controller", "submitter"  # every host with Slurm's files can submit
-
-
-class Named(TypedDict):
-    setting: str
-    kind: str
-    path: str
-    user: str
-    is_new: bool
 
 
 class _Use(NamedTuple):
@@ -55,9 +48,9 @@ def roles(is_node: bool, is_controller: bool) -> set[str]:
     return {role for role, has_it in ((SUBMITTER, True), (NODE, is_node), (CONTROLLER, is_controller)) if has_it}
 
 
-def needed(slurm: Config, roles: set[str], node: str, running: dict[str, str], declared: set[str]) -> list[Named]:
+def needed(slurm: Config, roles: set[str], node: str, running: dict[str, str], declared: set[str]) -> list[NamedPath]:
     """What a host with these roles needs. `running` has the settings in use, by lower-case key, to tell what is new."""
-    found: list[Named] = []
+    found: list[NamedPath] = []
     for key, value, kind, path, user in _named(slurm, roles, running):
         in_use = [
             text.partition("(")[0].lower() for name, text in running.items() if name.partition("[")[0] == key.lower()

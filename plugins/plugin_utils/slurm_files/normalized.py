@@ -133,8 +133,8 @@ def of_slurm(config: Config) -> NormalizedSettings:
         # Of several partitions with Default=YES, the last wins.
         if "default" in settings and normal(keys.PARTITION["default"], settings["default"].value) == "yes":
             normalized.add("DefaultPartition", name, settings["default"].where)
-        for key, pair in settings.items():
-            if key in ("partitionname", "default"):
+        for lower_case_key, pair in settings.items():
+            if lower_case_key in ("partitionname", "default"):
                 continue
             key = _key(keys.PARTITION, pair)
             every = (key.name, pair.value.upper()) == ("Nodes", "ALL")
@@ -155,8 +155,8 @@ def _add_nodes(normalized: NormalizedSettings, config: Config) -> str:
         product = layout.sockets * layout.cores * layout.threads
         cpus = "" if layout.cpus in (0, product) else f" as {layout.cpus} CPUs"
         values = [("Shape", f"{layout.sockets}x{layout.cores}x{layout.threads}{cpus}", nodes, line.where)]
-        for key, pair in settings.items():
-            if key in ("nodename", *_LAYOUT_KEYS):
+        for lower_case_key, pair in settings.items():
+            if lower_case_key in ("nodename", *_LAYOUT_KEYS):
                 continue
             key = _key(keys.NODE, pair)
             if key.name in ("NodeAddr", "NodeHostname", "BcastAddr"):

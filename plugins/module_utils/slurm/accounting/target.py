@@ -79,11 +79,9 @@ def _check_tree(state: State, declared: Declaration) -> None:
                 f"which {'is to be removed' if parent in state else 'does not exist'}"
             )
     for key in declared.present:
-        if key[0] == "account":
-            if lineage(state, key)[-1] != ("account", "root"):
-                raise ClusterError(
-                    f"the parents of accounts {', '.join(other[1] for other in lineage(state, key))} form a cycle"
-                )
+        if key[0] == "account" and lineage(state, key)[-1] != ("account", "root"):
+            cycle = ", ".join(account[1] for account in lineage(state, key))
+            raise ClusterError(f"the parents of accounts {cycle} form a cycle")
 
 
 def _remove_absent(state: State, declared: Declaration, busy: Set[Key]) -> None:
@@ -232,11 +230,11 @@ def _problems(state: State, database: Database) -> Iterator[str]:
 
 def _unknown_tres(key: Key, settings: EntrySettings, old: EntrySettings, known: Set[str]) -> Iterator[str]:
     for option in settings:
-        if isinstance(FIELDS[key[0]][option].kind, Tres):
-            for name in sorted(settings[option].keys() - known - old.get(option, {}).keys()):
-                yield (
-                    f"{label(key)}: {option} names {name}, which is not a TRES here; add it to AccountingStorageTRES first"
-                )
+        if not isinstance(FIELDS[key[0]][option].kind, Tres):
+            continue
+        for name in sorted(settings[option].keys() - known - old.get(option, {}).keys()):
+            fix = "add it to AccountingStorageTRES first"
+            yield f"{label(key)}: {option} names {name}, which is not a TRES here; {fix}"
 
 
 def _preempted_by(state: State, name: str) -> Set[str]:

@@ -117,13 +117,8 @@ def _nodes(files: Files, cluster: SlurmCluster) -> Iterator[tuple[str, tuple[str
             if written != shown:
                 lines.setdefault(name, []).append((f"{written} for {fold(names)}", f"{shown} for {fold(names)}"))
     for name, pairs in lines.items():
-        yield (
-            name,
-            (
-                "\n".join(in_file for in_file, _ in sorted(pairs)),
-                "\n".join(in_controller for _, in_controller in sorted(pairs)),
-            ),
-        )
+        in_file, in_controller = zip(*sorted(pairs), strict=True)
+        yield name, ("\n".join(in_file), "\n".join(in_controller))
 
 
 def _partitions(written: NormalizedSettings, cluster: SlurmCluster) -> Iterator[tuple[str, tuple[str, str]]]:
