@@ -10,9 +10,9 @@ from .timing import ratio, timed
 SAMPLE = 20  # one in this many entities is timed with a task of its own
 # What Ansible runs on the host, with Python's start-up and imports.
 MODULE = (
-    "import json, sys; sys.path.insert(0, '/lab'); from module_utils.accounting import apply;"
-    "from module_utils.slurm import client, view; slurm = client.Client();"
-    "print(apply.apply(slurm, 'lab', json.load(open('/lab/site.json'))).writes); view.collect(slurm, accounting=False)"
+    "import json, sys; sys.path.insert(0, '/lab'); from module_utils.slurm.accounting import apply;"
+    "from module_utils.slurm import client, cluster_state; slurm = client.Client();"
+    "print(apply.apply(slurm, 'lab', json.load(open('/lab/site.json'))).writes); cluster_state.collect(slurm, accounting=False)"
 )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from ..module_utils.base.errors import ClusterError, UsageError
 from ..module_utils.contracts.snapshot import Watch
 from ..module_utils.contracts.typed import Json
+from ..plugin_utils.ansible_glue.collecting import CollectAction
 from ..plugin_utils.configure.plan import FILE_OPTIONS
 from ..plugin_utils.core import convert, own_files
 from ..plugin_utils.core.saved import Snapshot
@@ -14,10 +15,9 @@ from ..plugin_utils.drift import declared, fan_out, runs, settings
 from ..plugin_utils.schedulers import submit_host
 from ..plugin_utils.schedulers.choice import scheduler_of_hosts
 from ..plugin_utils.schedulers.slurm.cluster import SlurmCluster
-from . import _collect
 
 
-class ActionModule(_collect.ActionModule):
+class ActionModule(CollectAction):
     def act(self, arguments: Json) -> Json:
         if arguments["step"] == "begin":
             return self.begin()

@@ -48,9 +48,9 @@ from ..module_utils.base.masking import HIDDEN, mask
 from ..module_utils.contracts.rollout import ClusterReading
 from ..module_utils.contracts.typed import Json
 from ..module_utils.node import collector
-from ..module_utils.slurm import cluster_state, rollout_journal
+from ..module_utils.slurm import cluster_state
 from ..module_utils.slurm.client import Client
-from ..module_utils.slurm.rollout import reloading
+from ..module_utils.slurm.rollout import reloading, rollout_journal
 
 ACTIONS = ["read_cluster", "read_journal", "record", "end_journal", "reconfigure", "give_back", "keep_logging"]
 ARGUMENTS = {

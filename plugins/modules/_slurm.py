@@ -53,8 +53,9 @@ from ..module_utils.contracts.job import request_from
 from ..module_utils.contracts.typed import Json
 from ..module_utils.jobs import journal, result_spool, session
 from ..module_utils.pbs import locate as pbs
-from ..module_utils.slurm import changes, cluster_state, fan_out, locate, records, rollout_journal
+from ..module_utils.slurm import changes, cluster_state, fan_out, locate, records
 from ..module_utils.slurm.client import Client
+from ..module_utils.slurm.rollout import rollout_journal
 from ..module_utils.slurm.session import SlurmSession
 
 ACTIONS = ["cluster_state", "run", "recover", "drain_or_release", "journals", "clean", "traces", "fan_out"]

@@ -10,9 +10,9 @@ from typing import cast
 from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import UsageError, unexpected
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.core.report import Report
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.core.store import Store
+lazy from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.versions import version_of
 lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.commands import reference, results
 lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import forms, terminal
-lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files.versions import version_of
 
 # These imports are lazy, so that each command waits only for what it uses.
 lazy from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate import offline

@@ -8,8 +8,8 @@ import json
 import random
 import sys
 
-from module_utils.accounting import apply, database
-from module_utils.command import ClusterError
+from module_utils.base.errors import ClusterError
+from module_utils.slurm.accounting import apply, database
 from module_utils.slurm.client import Client
 
 rng = random.Random(sys.argv[1])

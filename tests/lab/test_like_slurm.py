@@ -8,9 +8,9 @@ import shlex
 import pytest
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.base import hostlist
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.versions import version_of
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm_files import conf, gres
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files import defaults, resolve, syntax
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files.versions import version_of
 from tests.harness import VERSIONS
 
 CASES = 400

@@ -12,8 +12,7 @@ from dataclasses import asdict
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError
 from ansible_collections.clusterproof.hpc.plugins.module_utils.base.masking import masked
-from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import rollout_journal
-from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.rollout import deploy
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.rollout import deploy, rollout_journal
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm_files import conf
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.configure import journal, plan, reload, rollout
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.slurm.cluster import SlurmCluster

@@ -17,7 +17,7 @@ class ClusterState(TypedDict, total=False):
 
 
 class AccountingState(TypedDict, total=False):
-    entries: List[Any]  # the items of accounting.fields.State
+    entries: List[Any]  # the items of accounting.fields.Entries
     error: str
 
 

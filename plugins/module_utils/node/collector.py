@@ -8,7 +8,8 @@ from ..base.masking import HIDDEN, masked
 from ..base.text_file import read
 from ..contracts.snapshot import HostSnapshot, SlurmHost, Watch
 from ..pbs import locate as pbs
-from ..slurm import contact, locate, rollout_journal
+from ..slurm import contact, locate
+from ..slurm.rollout import rollout_journal
 from ..slurm_files import conf, gres
 from . import hardware, system, watched
 

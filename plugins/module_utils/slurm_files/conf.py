@@ -105,8 +105,6 @@ class Config:
         moved.path = path
         return moved
 
-    _replace = with_path  # until configure/reload.py calls with_path
-
     def value(self, key: str) -> str:
         return self.settings[key].value if key in self.settings else ""
 

@@ -11,15 +11,15 @@ from .conf import Line
 from .edit import Splice, literal, new_lines, new_value, removal, spliced
 from .gres import Files
 
-Record = Dict[str, str]  # a line without NodeName=, such as {"Name": "gpu", "File": "/dev/nvidia[0-3]"}
+GresLine = Dict[str, str]  # a line without NodeName=, such as {"Name": "gpu", "File": "/dev/nvidia[0-3]"}
 Read = Callable[[str], str]
 
 
-def written(record: Record) -> str:
+def written(record: GresLine) -> str:
     return " ".join(f"{key}={literal(value)}" for key, value in record.items())
 
 
-def parsed(records: List[Record]) -> List[Line]:
+def parsed(records: List[GresLine]) -> List[Line]:
     return conf.parse("", "\n".join(map(written, records)))
 
 
@@ -78,7 +78,9 @@ def edit(files: Files, read: Read, change: GresEdit) -> Dict[str, str]:
     return texts
 
 
-def _replace(files: Files, read: Read, nodes: Set[str], name: str, records: List[Record], shared: bool) -> List[Splice]:
+def _replace(
+    files: Files, read: Read, nodes: Set[str], name: str, records: List[GresLine], shared: bool
+) -> List[Splice]:
     lines = [line for line in files.gres.lines if line.value("name").lower() == name]
     old = [line for line in lines if line.key == "name" or nodes & set(gres.names(line))]
     elsewhere = [line for line in old if line.path != files.gres.path]
@@ -111,7 +113,7 @@ def _replace(files: Files, read: Read, nodes: Set[str], name: str, records: List
     return splices
 
 
-def _twins(lines: List[Line], records: List[Record]) -> Optional[List[Line]]:
+def _twins(lines: List[Line], records: List[GresLine]) -> Optional[List[Line]]:
     """Lines that already say each of the records, in their order, so that a node need only be added to them."""
     twins = []
     rest = (line for line in lines if not line.get("autodetect"))

@@ -11,6 +11,7 @@ from ...module_utils.base.masking import HIDDEN, mask
 from ...module_utils.contracts.rollout import Edits, FilesRequest, GresEdit, GresLines, SettingsEdit
 from ...module_utils.contracts.snapshot import HostSnapshot
 from ...module_utils.contracts.typed import Json
+from ...module_utils.slurm.versions import RELOAD_RESTARTS, version_of
 from ...module_utils.slurm_files import candidate, conf
 from ...module_utils.slurm_files.gres import Files
 from ..core.finding import Finding
@@ -18,7 +19,6 @@ from ..core.saved import Snapshot
 from ..slurm_files import keys, normalized
 from ..slurm_files.configuration import Configuration
 from ..slurm_files.parsed import files_of
-from ..slurm_files.versions import RELOAD_RESTARTS, version_of
 from ..validate import offline
 from .wanted import Wanted
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, TypedDict
 
-from ...module_utils.slurm import rollout_journal
+from ...module_utils.slurm.rollout import rollout_journal
+from ...module_utils.slurm.versions import RELOAD_RESTARTS
 from ...module_utils.slurm_files import conf
 from ..core.playbook_process import Process
 from ..schedulers.slurm.running import totals
 from ..slurm_files.parsed import parsed_files
-from ..slurm_files.versions import RELOAD_RESTARTS
 from . import live_state, node_states
 from .change import ReloadKind
 from .node_states import NodeStates

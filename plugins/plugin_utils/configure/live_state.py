@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ...module_utils.base.hostlist import fold
+from ...module_utils.slurm.versions import RELOAD_RESTARTS
 from ...module_utils.slurm_files import gres
 from ...module_utils.slurm_files.conf import Pair
 from ...module_utils.slurm_files.gres import Files
@@ -11,7 +12,6 @@ from ..schedulers.slurm.cluster import SlurmCluster
 from ..schedulers.slurm.node import SlurmNode
 from ..slurm_files import keys
 from ..slurm_files.normalized import normal
-from ..slurm_files.versions import RELOAD_RESTARTS
 from .change import ReloadKind
 
 CHECK = "reload.live"

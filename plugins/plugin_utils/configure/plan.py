@@ -13,6 +13,7 @@ from ...module_utils.slurm import records
 from ...module_utils.slurm.accounting.database import Database
 from ...module_utils.slurm.accounting.declaration import Declaration
 from ...module_utils.slurm.accounting.target import Jobs, Purge, target
+from ...module_utils.slurm.versions import RELOAD_RESTARTS
 from ...module_utils.slurm_files import gres
 from ...module_utils.slurm_files.gres import Files
 from ..core.convert import converted
@@ -21,7 +22,6 @@ from ..schedulers.node import runs
 from ..schedulers.slurm.cluster import SlurmCluster
 from ..schedulers.slurm.running import totals
 from ..slurm_files.parsed import files_of
-from ..slurm_files.versions import RELOAD_RESTARTS
 from ..validate.offline import node_from_files
 from ..validate.run import Run
 from .change import Change, ReloadKind, declaring, files_on, gres_change, is_shared, refuse, settings_change

@@ -131,7 +131,7 @@ class Reload:
         roles = named_paths.roles(bool(node), host in self.plan.controllers)
         slurm = (self.plan.changes.get(host) or self.controller.change).after.slurm
         # A configless host has its files in another folder than the controller.
-        slurm = slurm._replace(path=self.plan.hosts[host]["slurm"]["paths"]["slurm.conf"])
+        slurm = slurm.with_path(self.plan.hosts[host]["slurm"]["paths"]["slurm.conf"])
         needed = named_paths.needed(slurm, roles, node, self._running, self.declared)
         if host in self.plan.changes:
             return needed

@@ -19,7 +19,7 @@ from ..schedulers.slurm import running
 from ..schedulers.slurm.cluster import SlurmCluster
 from ..schedulers.slurm.node import SlurmNode
 from ..slurm_files import defaults, keys, normalized
-from ..slurm_files.cpu_layout import shape_of
+from ..slurm_files.cpu_layout import cpu_layout_of
 from ..slurm_files.parsed import parsed_files
 from .change import Change
 from .live_state import LOGGING, difference
@@ -162,7 +162,7 @@ def _nodes(files: Files, cluster: SlurmCluster) -> Iterator[str]:
 
 def _node_numbers(node: SlurmNode, settings: dict[str, Pair], cluster: SlurmCluster) -> Iterator[tuple[str, str, str]]:
     """The name of each of the node's numbers, its value in the controller, and its value in the file."""
-    shape = shape_of(settings)
+    shape = cpu_layout_of(settings)
     live_threads = node.sockets * node.cores * node.threads
     yield "the number of threads", str(live_threads), str(shape.sockets * shape.cores * shape.threads)
     usual = {"TmpDisk": "0", "MemSpecLimit": "0", "Port": cluster.config.get("SlurmdPort", "")}

@@ -10,13 +10,13 @@ from ...module_utils.base.errors import ClusterError
 from ...module_utils.base.hostlist import HostlistError, expand, fold_ids, fold_in_order
 from ...module_utils.contracts.typed import Json
 from ...module_utils.node.hardware import Gpu
+from ...module_utils.slurm.versions import ONE_SOCKET
 from ...module_utils.slurm_files import gres
 from ...module_utils.slurm_files.conf import Line
 from ...module_utils.slurm_files.gres import SHARED, Declared, Files
-from ...module_utils.slurm_files.gres_edit import Record, meaning, parsed
+from ...module_utils.slurm_files.gres_edit import GresLine, meaning, parsed
 from ..core.finding import plural
 from ..schedulers.node import Node
-from ..slurm_files.versions import ONE_SOCKET
 
 # The module's options, and gres.conf's keys for them, with the old spelling of each.
 KEYS = {
@@ -51,7 +51,7 @@ class GresOptions(TypedDict):
 @dataclass(frozen=True)
 class Wanted:
     names: list[str]  # the GRES whose lines are replaced
-    records: list[Record]
+    records: list[GresLine]
     autodetect: str
     declared: list[Declared]  # all of the node's Gres=
 
@@ -66,7 +66,7 @@ def entry_of(line: Line) -> Json:
     return {"name": line.value("name"), **{option: value for option, value in values.items() if value}}
 
 
-def _record(entry: GresEntry) -> Record:
+def _record(entry: GresEntry) -> GresLine:
     record = {"Name": entry["name"].strip().lower()}
     for option, keys in KEYS.items():
         value = entry.get(option)
@@ -77,7 +77,7 @@ def _record(entry: GresEntry) -> Record:
     return record
 
 
-def _files(record: Record) -> list[str]:
+def _files(record: GresLine) -> list[str]:
     try:
         return expand(record.get("File") or record.get("MultipleFiles", ""))
     except HostlistError as error:
@@ -88,7 +88,7 @@ def devices_named(entries: list[GresEntry]) -> list[str]:
     return [path for entry in entries for path in _files(_record(entry))]
 
 
-def _number(record: Record) -> int:
+def _number(record: GresLine) -> int:
     implied = 1 if "MultipleFiles" in record else len(_files(record))
     counted = gres.count(record["Count"]) if "Count" in record else None
     if counted is not None and (record["Name"] in SHARED or not implied):
@@ -96,7 +96,7 @@ def _number(record: Record) -> int:
     return implied or 1
 
 
-def _named(name: str, records: list[Record]) -> list[Record]:
+def _named(name: str, records: list[GresLine]) -> list[GresLine]:
     return [record for record in records if record["Name"] == name]
 
 
@@ -107,7 +107,7 @@ def wanted(node: Node, files: Files, options: Json, version: tuple[int, ...]) ->
     names = list(dict.fromkeys(_record(entry)["Name"] for entry in given["gres"]))
     autodetect = given["autodetect"] or ""
     records = [_record(entry) for entry in entries]
-    detected: list[Record] = []  # the GPUs that AutoDetect will find, and that get no lines
+    detected: list[GresLine] = []  # the GPUs that AutoDetect will find, and that get no lines
     if given["discover"]:
         discovered = _discover(node, files, _named("gpu", records), given["allow_fewer_gpus"], version)
         records = [record for record in records if record["Name"] != "gpu"]
@@ -132,7 +132,7 @@ def wanted(node: Node, files: Files, options: Json, version: tuple[int, ...]) ->
     return Wanted(names, records, autodetect, _declared(files.declared(node.name), replaced, counted))
 
 
-def _with_shares_counted(records: list[Record], entries: list[GresEntry], gpus: int) -> list[Record]:
+def _with_shares_counted(records: list[GresLine], entries: list[GresEntry], gpus: int) -> list[GresLine]:
     """Turn each `per_gpu` into a Count, and leave out the lines of mps and shard whose Count is 0."""
     share_records = [record for record in records if record["Name"] in SHARED]
     share_entries = [entry for entry in entries if _record(entry)["Name"] in SHARED]
@@ -142,13 +142,13 @@ def _with_shares_counted(records: list[Record], entries: list[GresEntry], gpus: 
     return [record for record in records if record["Name"] not in SHARED or record.get("Count") != "0"]
 
 
-def _unchanged(node: str, files: Files, name: str, records: list[Record]) -> bool:
+def _unchanged(node: str, files: Files, name: str, records: list[GresLine]) -> bool:
     new = _named(name, records)
     agreed = files.count(node, name) == sum(map(_number, new)) or (name == "gpu" and bool(files.autodetect(node)))
     return agreed and meaning(files.records(node, name)) == meaning(parsed(new))
 
 
-def _declared(before: list[Declared], names: list[str], records: list[Record]) -> list[Declared]:
+def _declared(before: list[Declared], names: list[str], records: list[GresLine]) -> list[Declared]:
     totals: Counter[tuple[str, str]] = Counter()
     for record in records:
         totals[record["Name"], "" if record["Name"] in SHARED else record.get("Type", "")] += _number(record)
@@ -177,8 +177,8 @@ def cores_near(node: Node, card: Gpu, version: tuple[int, ...]) -> str:
 
 
 def _discover(
-    node: Node, files: Files, given: list[Record], allow_fewer: bool, version: tuple[int, ...]
-) -> list[Record]:
+    node: Node, files: Files, given: list[GresLine], allow_fewer: bool, version: tuple[int, ...]
+) -> list[GresLine]:
     """The lines for the node's cards. Neighbours that are described alike share a line."""
     if len(given) > 1 or any(record.keys() - {"Name", "Type", "Flags"} for record in given):
         raise ClusterError("With discover, one gpu entry may give a type and flags. The rest comes from the hardware.")
@@ -187,7 +187,7 @@ def _discover(
     types = _types_by_model(node, files, lines)
     flags = next((line.value("flags") for line in lines.values()), None)
 
-    def described(card: Gpu) -> Record:
+    def described(card: Gpu) -> GresLine:
         old = lines.get(card.device)
         record = {
             "Type": types[card.model],

@@ -5,9 +5,11 @@ from typing import cast
 
 from ...module_utils.base.errors import ClusterError
 from ...module_utils.base.masking import masked
+from ...module_utils.contracts.rollout import SettingsEdit
 from ...module_utils.contracts.typed import Json
 from ...module_utils.pbs import hooks
 from ...module_utils.slurm.accounting import declaration
+from ...module_utils.slurm.versions import version_of
 from ...module_utils.slurm_files import gres_edit
 from ...module_utils.slurm_files.gres import Files
 from ..configure import pbs, plan
@@ -19,7 +21,6 @@ from ..schedulers.slurm.node import SlurmNode
 from ..slurm_files import keys, normalized
 from ..slurm_files.normalized import NormalizedSettings
 from ..slurm_files.parsed import ParsedFile, combined, parsed_files
-from ..slurm_files.versions import version_of
 from . import facts
 from .difference import CONFIGURE, DECLARED, UNSET, Compared, Difference, Outcomes, between, declared_between
 from .fleet import Fleet, Host
@@ -143,5 +144,5 @@ def _settings(fleet: Fleet) -> Outcomes:
             yield from declared_between(section, facts.cgroup_conf(file), facts.cgroup_conf(edited), names)
 
 
-def _files_after(snapshot: Snapshot, name: str, edit: Json) -> tuple[ParsedFile, ...]:
+def _files_after(snapshot: Snapshot, name: str, edit: SettingsEdit) -> tuple[ParsedFile, ...]:
     return parsed_files(Change(snapshot, {name: edit}).applied_to(snapshot))

@@ -4,7 +4,7 @@ from ...module_utils.base.masking import mask
 from ...module_utils.contracts.typed import Json
 from ...module_utils.slurm.accounting import declaration
 from ...module_utils.slurm.accounting.diff import differing_values, text
-from ...module_utils.slurm.accounting.fields import State, label
+from ...module_utils.slurm.accounting.fields import Entries, label
 from ...module_utils.slurm.accounting.target import Jobs, Purge, target
 from ...module_utils.slurm_files import gres
 from ..configure import plan
@@ -157,7 +157,7 @@ class Slurm(Scheduler):
         return [file for file in files_loaded_at_start(self.cluster.version) if file in host.sections]
 
 
-def _accounting_facts(state: State) -> NormalizedSettings:
+def _accounting_facts(state: Entries) -> NormalizedSettings:
     values = {}
     for key, settings in state.items():
         values[label(key)] = PRESENT

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from ...module_utils.slurm.versions import RELOAD_RESTARTS, version_of
 from ...module_utils.slurm_files import gres
 from ..slurm_files.normalized import NormalizedSettings
-from ..slurm_files.versions import RELOAD_RESTARTS, version_of
 
 
 def differing_names(first: NormalizedSettings, *others: NormalizedSettings) -> list[str]:

@@ -17,7 +17,7 @@ class CpuLayout(NamedTuple):
         return self.cpus in (0, self.sockets, self.sockets * self.cores, self.sockets * self.cores * self.threads)
 
 
-def shape_of(settings: dict[str, Pair]) -> CpuLayout:
+def cpu_layout_of(settings: dict[str, Pair]) -> CpuLayout:
     def number(*keys: str) -> int:
         text = next((settings[key].value for key in keys if key in settings), "")
         # Slurm reads numbers as C does, so 010 is 8.

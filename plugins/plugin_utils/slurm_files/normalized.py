@@ -11,7 +11,7 @@ from ...module_utils.slurm_files import gres, gres_edit
 from ...module_utils.slurm_files.conf import SWITCHES, Config, Line, Pair
 from ...module_utils.slurm_files.gres import Files
 from . import defaults, keys
-from .cpu_layout import shape_of
+from .cpu_layout import cpu_layout_of
 
 _SYNONYMS = {"feature": "features", "shared": "oversubscribe", "files": "file"}
 _KEEPS_CASE = re.compile(
@@ -150,7 +150,7 @@ def _add_nodes(normalized: NormalizedSettings, config: Config) -> str:
     every: list[str] = []
     for line, settings in gres.with_defaults(config, "nodename"):
         nodes = gres.names(line)
-        layout = shape_of(settings)
+        layout = cpu_layout_of(settings)
         every += nodes
         product = layout.sockets * layout.cores * layout.threads
         cpus = "" if layout.cpus in (0, product) else f" as {layout.cpus} CPUs"

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ...module_utils.base.hostlist import HostlistError, expand
-from ...module_utils.slurm.versions import Version as Version  # validate/offline.py imports it from here
-from ...module_utils.slurm.versions import written
+from ...module_utils.slurm.versions import (
+    Version,  # validate/offline.py imports it from here
+    written,
+)
 from ...module_utils.slurm_files.conf import SWITCHES, Config, Line, Pair
 from ...module_utils.slurm_files.gres import Files, declared
 from . import keys

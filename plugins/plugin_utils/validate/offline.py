@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from ...module_utils.base.errors import UsageError
+from ...module_utils.slurm.versions import Version, written
 from ...module_utils.slurm_files import conf, gres
 from ...module_utils.slurm_files.gres import Files
 from ..core.finding import Finding
@@ -17,8 +18,6 @@ from ..schedulers.node import Node
 from ..schedulers.slurm.node import SlurmNode
 from ..slurm_files.configuration import Configuration
 from ..slurm_files.parsed import files_of
-from ..slurm_files.syntax import Version
-from ..slurm_files.versions import written
 from .catalogue import CHECKS
 from .check import guarded
 from .document import entry

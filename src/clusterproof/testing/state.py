@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ansible_collections.clusterproof.hpc.plugins.module_utils.base.errors import ClusterError
-from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.accounting.fields import FIELDS, Key
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.accounting.fields import FIELDS, EntryKey
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.pbs import node as pbs_node
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.pbs.cluster import PbsCluster
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.slurm import node as slurm_node
@@ -82,7 +82,7 @@ class Slurm:
         accounting = self._cluster.accounting
         if accounting.error or not accounting.present:
             raise ClusterError(accounting.error or "this cluster has no accounting database")
-        found: Key = tuple(part.lower() for part in key)
+        found: EntryKey = tuple(part.lower() for part in key)
         if found not in accounting.state:
             raise KeyError(f"the accounting database has no {' '.join(filter(None, key))}")
         return {name: FIELDS[key[0]][name].kind.shown(value) for name, value in accounting.state[found].items()}

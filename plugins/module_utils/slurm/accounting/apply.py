@@ -16,7 +16,7 @@ from ..client import Client
 from . import database, declaration
 from .database import Database
 from .diff import describe, unmet
-from .fields import Key, State, label
+from .fields import Entries, EntryKey, label
 from .target import Jobs, Purge, target
 from .writes import Planner, Write
 
@@ -30,8 +30,8 @@ class AccountingOutcome(NamedTuple):
     writes: int
     spared: List[str]
     dump: str
-    state: State
-    declared: List[Key]
+    state: Entries
+    declared: List[EntryKey]
 
 
 class Incomplete(ClusterError):
@@ -77,7 +77,7 @@ def apply(
     return AccountingOutcome(list(lines.values()), len(writes), goal.spared, dump, after.state, list(declared.present))
 
 
-def _check_defaults(client: Client, have: State, want: State) -> None:
+def _check_defaults(client: Client, have: Entries, want: Entries) -> None:
     """Refuse beforehand a removal that some versions of sacctmgr would refuse half-way through the writes."""
     removed = (key for key in have if key[0] == "association" and key not in want)
     defaults = [key for key in removed if want.get(("user", key[1]), {}).get("default_account") == key[2]]

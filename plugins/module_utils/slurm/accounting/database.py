@@ -5,19 +5,19 @@ from typing import Dict, List, NamedTuple, Sequence, Set
 
 from ...contracts.typed import Json
 from ..client import Client
-from .fields import ASSOCIATION, FIELDS, QOS, EntrySettings, Field, Key, State, above
+from .fields import ASSOCIATION, FIELDS, QOS, Entries, EntryKey, EntrySettings, Field, above
 
 
 class Database(NamedTuple):
     cluster: str
-    state: State  # this cluster's part
+    state: Entries  # this cluster's part
     tres: Set[str]
     qos_elsewhere: Set[str]  # QOS are shared by all clusters, and these are in use by others
     accounts_elsewhere: Set[str]
     spelling: Dict[str, str]  # of users, which keep their case under PreserveCaseUser
     admin_levels: Dict[str, str]  # by user; a user's level holds in all clusters
 
-    def elsewhere(self, key: Key) -> EntrySettings:
+    def elsewhere(self, key: EntryKey) -> EntrySettings:
         """What a user who is new to this cluster brings along."""
         level = self.admin_levels.get(key[1]) if key[0] == "user" else None
         return {"admin_level": level} if level else {}
@@ -77,9 +77,9 @@ def _add_associations(database: Database, rows: List[List[str]]) -> None:
             database.state["account", account.lower()] = {**({"parent": parent.lower()} if parent else {}), **settings}
 
 
-def _add_accounts(state: State, rows: List[List[str]], organizations: Dict[str, str]) -> None:
+def _add_accounts(state: Entries, rows: List[List[str]], organizations: Dict[str, str]) -> None:
     fields = {option: FIELDS["account"][option] for option in ("coordinators", "description", "organization")}
-    described: State = {
+    described: Entries = {
         ("account", name.lower()): _settings(fields, [*rest, organizations.get(name, "")]) for name, *rest in rows
     }
     for key, settings in described.items():
@@ -94,7 +94,7 @@ def _add_accounts(state: State, rows: List[List[str]], organizations: Dict[str, 
             del state[key]["coordinators"]
 
 
-def declaration_of(state: State, users: bool = True) -> Json:
+def declaration_of(state: Entries, users: bool = True) -> Json:
     """The state in the form that module slurm_accounting takes."""
 
     def shown(kind: str, settings: EntrySettings) -> Json:

@@ -5,15 +5,15 @@ from typing import Any, Dict, NamedTuple, Set
 
 from ...base.errors import ClusterError
 from ...contracts.typed import Json
-from .fields import FIELDS, REQUIRED, EntrySettings, Key, State, label
+from .fields import FIELDS, REQUIRED, Entries, EntryKey, EntrySettings, label
 from .values import UNSET, Text, is_unset
 
 MAX_ENTRIES = 500_000
 
 
 class Declaration(NamedTuple):
-    present: State  # here None means "unset", and an option that is left out "leave it alone"
-    absent: Set[Key]
+    present: Entries  # here None means "unset", and an option that is left out "leave it alone"
+    absent: Set[EntryKey]
     spelling: Dict[str, str]  # of users
 
 
@@ -24,7 +24,7 @@ def _name(entry: Json, option: str, where: str) -> str:
         raise ClusterError(f"{where} needs a `{option}`, as text; put a number in quotes") from None
 
 
-def _settings(key: Key, entry: Json, other_options: Set[str]) -> EntrySettings:
+def _settings(key: EntryKey, entry: Json, other_options: Set[str]) -> EntrySettings:
     fields = FIELDS[key[0]]
     settings = {}
     for option, value in entry.items():
@@ -46,7 +46,9 @@ def _settings(key: Key, entry: Json, other_options: Set[str]) -> EntrySettings:
     return settings
 
 
-def _add(declaration: Declaration, key: Key, entry: Json, other_options: Set[str], spelt: Dict[Key, str]) -> bool:
+def _add(
+    declaration: Declaration, key: EntryKey, entry: Json, other_options: Set[str], spelt: Dict[EntryKey, str]
+) -> bool:
     """Returns whether the entry is to be present."""
     written = " ".join(str(entry[option]) for option in ("name", "account", "partition") if option in entry)
     if key in spelt:
@@ -77,7 +79,7 @@ def _entries(given: Any, where: str, short: str) -> "list[Json]":
 
 def parse(given: Json) -> Declaration:
     declaration = Declaration({}, set(), {})
-    spelt: Dict[Key, str] = {}
+    spelt: Dict[EntryKey, str] = {}
     for option, kind in (("qos", "qos"), ("accounts", "account")):
         for number, entry in enumerate(_entries(given.get(option), option, "name"), 1):
             _add(declaration, (kind, _name(entry, "name", f"entry {number} of {option}")), entry, {"name"}, spelt)

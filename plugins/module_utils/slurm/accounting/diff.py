@@ -2,7 +2,7 @@
 
 from typing import Any, Dict, Iterator, List, Tuple
 
-from .fields import FIELDS, EntrySettings, Key, State, label
+from .fields import FIELDS, Entries, EntryKey, EntrySettings, label
 
 _ORDER = ("qos", "account", "user", "association")
 
@@ -29,7 +29,7 @@ def differing_values(kind: str, old: EntrySettings, new: EntrySettings) -> Itera
             yield option, before, after
 
 
-def describe(have: State, want: State) -> Dict[Key, str]:
+def describe(have: Entries, want: Entries) -> Dict[EntryKey, str]:
     lines = {}
     changed = (key for key in {**have, **want} if have.get(key) != want.get(key))
     for key in sorted(changed, key=lambda key: (_ORDER.index(key[0]), key)):
@@ -47,10 +47,10 @@ def describe(have: State, want: State) -> Dict[Key, str]:
     return lines
 
 
-def unmet(have: State, want: State, now: State) -> List[Key]:
+def unmet(have: Entries, want: Entries, now: Entries) -> List[EntryKey]:
     """The changes from `have` to `want` that `now` does not show. What others have done meanwhile does not count."""
 
-    def met(key: Key) -> bool:
+    def met(key: EntryKey) -> bool:
         if key not in want or key not in now:
             return (key in want) == (key in now)
         options = differing(have.get(key, {}), want[key])

@@ -5,9 +5,9 @@ from typing import Any, Dict, NamedTuple, Optional, Set, Tuple
 from .values import Factor, Names, Number, Share, Text, Time, Tres, ValueKind
 
 # ("qos", NAME), ("account", NAME), ("user", NAME) or ("association", USER, ACCOUNT, PARTITION)
-Key = Tuple[str, ...]
+EntryKey = Tuple[str, ...]
 EntrySettings = Dict[str, Any]  # by option; what is not set is left out
-State = Dict[Key, EntrySettings]
+Entries = Dict[EntryKey, EntrySettings]
 
 
 class Field(NamedTuple):
@@ -91,19 +91,19 @@ FIELDS: Dict[str, Dict[str, Field]] = {
 REQUIRED = ("parent", "description", "organization", "default_account")
 
 
-def label(key: Key) -> str:
+def label(key: EntryKey) -> str:
     if key[0] != "association":
         return f"{'QOS' if key[0] == 'qos' else key[0]} {key[1]}"
     return f"user {key[1]} in account {key[2]}" + (f", partition {key[3]}" if key[3] else "")
 
 
-def above(state: State, key: Key) -> Key:
+def above(state: Entries, key: EntryKey) -> EntryKey:
     """The account that an association or account inherits from, or an empty key."""
     name = key[2] if key[0] == "association" else state.get(key, {}).get("parent")
     return ("account", name) if name else ()
 
 
-def lineage(state: State, key: Key) -> "list[Key]":
+def lineage(state: Entries, key: EntryKey) -> "list[Key]":
     """The key, then each account above it. It ends early at a cycle."""
     chain = {key: None}
     while above(state, key) and above(state, key) not in chain:
@@ -112,7 +112,7 @@ def lineage(state: State, key: Key) -> "list[Key]":
     return list(chain)
 
 
-def allowed_qos(state: State, key: Key) -> Tuple[Set[str], Optional[str]]:
+def allowed_qos(state: Entries, key: EntryKey) -> Tuple[Set[str], Optional[str]]:
     """The QOS that an association may use, and its default. Entries such as +long change an inherited list."""
     allowed: Set[str] = set()
     default = None

@@ -5,7 +5,7 @@ from typing import Dict, Iterator, List, NamedTuple, Set, Tuple
 from ...base.errors import ClusterError
 from .database import Database
 from .declaration import Declaration
-from .fields import FIELDS, EntrySettings, Key, State, above, allowed_qos, label, lineage
+from .fields import FIELDS, Entries, EntryKey, EntrySettings, above, allowed_qos, label, lineage
 from .values import Tres
 
 KEPT = (("account", "root"), ("association", "root", "root", ""), ("user", "root"), ("qos", "normal"))
@@ -24,14 +24,14 @@ class Jobs(NamedTuple):
     associations: Set[Tuple[str, str, str]]  # user, account, partition
     qos: Set[str]
 
-    def entries_in_use(self, state: State) -> Set[Key]:
+    def entries_in_use(self, state: Entries) -> Set[EntryKey]:
         keys = (("association", user, account, partition) for user, account, partition in self.associations)
         return {key if key in state else (*key[:3], "") for key in keys} | {("qos", name) for name in self.qos}
 
 
 class Target(NamedTuple):
-    state: State
-    purged: List[Key]
+    state: Entries
+    purged: List[EntryKey]
     spared: List[str]
 
 
@@ -66,7 +66,7 @@ def target(database: Database, declared: Declaration, purge: Purge, jobs: Jobs) 
     return Target(state, purged, spared)
 
 
-def _check_tree(state: State, declared: Declaration) -> None:
+def _check_tree(state: Entries, declared: Declaration) -> None:
     if "parent" in state["account", "root"]:
         raise ClusterError("account root cannot have a parent")
     for key in declared.present:
@@ -84,7 +84,7 @@ def _check_tree(state: State, declared: Declaration) -> None:
             raise ClusterError(f"the parents of accounts {cycle} form a cycle")
 
 
-def _remove_absent(state: State, declared: Declaration, busy: Set[Key]) -> None:
+def _remove_absent(state: Entries, declared: Declaration, busy: Set[EntryKey]) -> None:
     """An account or a user takes its associations with it. The accounts below one must be named."""
     absent = declared.absent
     going = [
@@ -104,8 +104,8 @@ def _remove_absent(state: State, declared: Declaration, busy: Set[Key]) -> None:
 
 
 def _purge(
-    state: State, declared: Declaration, purge: Purge, busy: Set[Key], elsewhere: Set[str]
-) -> Tuple[List[Key], List[str]]:
+    state: Entries, declared: Declaration, purge: Purge, busy: Set[EntryKey], elsewhere: Set[str]
+) -> Tuple[List[EntryKey], List[str]]:
     top = ("account", purge.under)
     if purge.under and top not in state:
         raise ClusterError(f"purge names account {purge.under}, which does not exist")
@@ -146,7 +146,7 @@ def _purge(
     return purged, spared
 
 
-def _resolve_users(state: State, have: State, declared: Declaration) -> None:
+def _resolve_users(state: Entries, have: Entries, declared: Declaration) -> None:
     """A user exists through associations, and one of their accounts is the default."""
     accounts: Dict[str, List[str]] = {}
     for key in state:
@@ -176,11 +176,11 @@ def _resolve_users(state: State, have: State, declared: Declaration) -> None:
             )
 
 
-def _had(have: State, user: str, account: str) -> bool:
+def _had(have: Entries, user: str, account: str) -> bool:
     return any(key[:3] == ("association", user, account) for key in have)
 
 
-def _resolve_coordinators(state: State, have: State, declared: Declaration) -> None:
+def _resolve_coordinators(state: Entries, have: Entries, declared: Declaration) -> None:
     """A coordinator of an account is one of every account below it too, and the database shows no difference."""
     for key in [key for key in state if "coordinators" in state[key]]:
         inherited = {name for other in lineage(state, key)[1:] for name in state[other].get("coordinators", ())}
@@ -203,7 +203,7 @@ def _qos_named(settings: EntrySettings) -> Set[str]:
     }
 
 
-def _problems(state: State, database: Database) -> Iterator[str]:
+def _problems(state: Entries, database: Database) -> Iterator[str]:
     have = database.state
     for key in have:
         if key[0] == "qos" and key not in state and key[1] in database.qos_elsewhere:
@@ -228,7 +228,7 @@ def _problems(state: State, database: Database) -> Iterator[str]:
                 )
 
 
-def _unknown_tres(key: Key, settings: EntrySettings, old: EntrySettings, known: Set[str]) -> Iterator[str]:
+def _unknown_tres(key: EntryKey, settings: EntrySettings, old: EntrySettings, known: Set[str]) -> Iterator[str]:
     for option in settings:
         if not isinstance(FIELDS[key[0]][option].kind, Tres):
             continue
@@ -237,7 +237,7 @@ def _unknown_tres(key: Key, settings: EntrySettings, old: EntrySettings, known: 
             yield f"{label(key)}: {option} names {name}, which is not a TRES here; {fix}"
 
 
-def _preempted_by(state: State, name: str) -> Set[str]:
+def _preempted_by(state: Entries, name: str) -> Set[str]:
     preempted: Set[str] = set()
     waiting = [name]
     while waiting:

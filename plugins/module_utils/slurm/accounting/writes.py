@@ -6,7 +6,7 @@ from typing import Dict, Iterable, Iterator, List, NamedTuple, Set, Tuple
 from ...base.errors import ClusterError
 from .database import Database
 from .diff import differing
-from .fields import FIELDS, EntrySettings, Key, State, allowed_qos, label, lineage
+from .fields import FIELDS, Entries, EntryKey, EntrySettings, allowed_qos, label, lineage
 from .target import merged
 
 MAX_NAMES = 500  # in one command
@@ -21,7 +21,7 @@ class Write(NamedTuple):
     file: str = ""  # for `load`
 
 
-def _checked(key: Key, option: str, value: str) -> str:
+def _checked(key: EntryKey, option: str, value: str) -> str:
     """Only what is written is checked, so that a database with odd entries can still be left as it is."""
     if option in _TEXTS and (_UNSAFE.search(value) or len(value) > 250):
         raise ClusterError(
@@ -38,7 +38,7 @@ def _checked(key: Key, option: str, value: str) -> str:
     return value
 
 
-def _arguments(key: Key, old: EntrySettings, new: EntrySettings, options: Iterable[str]) -> Dict[str, str]:
+def _arguments(key: EntryKey, old: EntrySettings, new: EntrySettings, options: Iterable[str]) -> Dict[str, str]:
     fields = FIELDS[key[0]]
     for name in key[1:]:
         _checked(key, "name", name)
@@ -53,7 +53,7 @@ def _words(arguments: Dict[str, str]) -> Tuple[str, ...]:
 
 
 class Planner:
-    def __init__(self, database: Database, want: State, spelling: Dict[str, str]) -> None:
+    def __init__(self, database: Database, want: Entries, spelling: Dict[str, str]) -> None:
         self.database = database
         self.want = want
         self.state = dict(database.state)  # as it will be after the writes so far
@@ -70,7 +70,7 @@ class Planner:
             *self._delete(),
         ]
 
-    def _stale(self) -> List[Key]:
+    def _stale(self) -> List[EntryKey]:
         return [key for key, settings in self.want.items() if self.state.get(key, settings) != settings]
 
     def _qos(self) -> Iterator[Write]:
@@ -115,7 +115,7 @@ class Planner:
         if new:
             yield Write(["load"], "\n".join(lines) + "\n")
 
-    def _line(self, key: Key) -> str:
+    def _line(self, key: EntryKey) -> str:
         arguments = _arguments(key, {}, self.state[key], [option for option in self.state[key] if option != "parent"])
         if key[0] == "association":
             user = ("user", key[1])
@@ -154,7 +154,7 @@ class Planner:
         }
         if not defaults:
             return
-        related: Set[Key] = set()
+        related: Set[EntryKey] = set()
         for key in moving | (self.state.keys() - self.want.keys()):
             over = {one for state in (self.state, whole) for one in lineage(state, key)[1:]} & moving
             changing = set(_ACCESS) & set(differing(self.state[key], whole[key]))
@@ -169,9 +169,9 @@ class Planner:
         }
         yield from self._modify(sorted(related, key=lambda key: -len(lineage(self.state, key))), wide)
 
-    def _modify(self, keys: List[Key], want: State) -> Iterator[Write]:
+    def _modify(self, keys: List[EntryKey], want: Entries) -> Iterator[Write]:
         """Entries with the same change share a command. Accounts go top down, so that no move makes a cycle."""
-        groups: Dict[Tuple[int, Key, Tuple[str, ...]], List[str]] = {}
+        groups: Dict[Tuple[int, EntryKey, Tuple[str, ...]], List[str]] = {}
         for key in keys:
             options = [option for option in differing(self.state[key], want[key]) if option != "coordinators"]
             depth = len(lineage(self.want, key)) if want is self.want and set(_ACCESS) & set(options) else 0
@@ -188,7 +188,7 @@ class Planner:
             for batch in batches:
                 yield from self._each("modify", where, batch, "set", *words)
 
-    def _each(self, verb: str, where: Key, names: List[str], *rest: str) -> Iterator[Write]:
+    def _each(self, verb: str, where: EntryKey, names: List[str], *rest: str) -> Iterator[Write]:
         """Always within this cluster, and with an explicit partition: none means all of them."""
         kind = where[0].replace("association", "user")
         scope = [f"account={where[1]}", f'partition="{where[2]}"'] if where[1:] else []
@@ -233,12 +233,12 @@ class Planner:
         for kind in ("account", "qos"):
             yield from self._delete_all(key for key in going if key[0] == kind)
 
-    def _leaves_with(self, association: Key) -> bool:
+    def _leaves_with(self, association: EntryKey) -> bool:
         user = ("user", association[1])
         return user not in self.want and self.state.get(user, {}).get("default_account") == association[2]
 
-    def _delete_all(self, keys: Iterable[Key]) -> Iterator[Write]:
-        groups: Dict[Key, List[str]] = {}
+    def _delete_all(self, keys: Iterable[EntryKey]) -> Iterator[Write]:
+        groups: Dict[EntryKey, List[str]] = {}
         for key in sorted(keys):
             groups.setdefault((key[0], *key[2:]), []).append(key[1])
         for where, names in groups.items():

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ....module_utils.contracts.cluster_state import AccountingState
 from ....module_utils.contracts.job import TAG
-from ....module_utils.slurm.accounting.fields import EntrySettings, Key, State, allowed_qos, label, lineage
+from ....module_utils.slurm.accounting.fields import Entries, EntryKey, EntrySettings, allowed_qos, label, lineage
 
 # Each kind of limit on TRES: its name in sacctmgr, and the pending reason on an association and on a QOS.
 KINDS = {
@@ -23,7 +23,7 @@ _TEMPORARY = re.compile(TAG + "[0-9a-f]{8}-")
 
 @dataclass(frozen=True)
 class Limit:
-    holder: Key
+    holder: EntryKey
     option: str
     tres: str  # nothing for a limit on jobs or time
     value: int
@@ -44,7 +44,7 @@ class Limit:
         return f"{f'{self.kind} {self.tres}'.strip()}={self.value} on {label(self.holder)}"
 
 
-def limits_of(holder: Key, settings: EntrySettings) -> list[Limit]:
+def limits_of(holder: EntryKey, settings: EntrySettings) -> list[Limit]:
     limits = []
     for option, values in settings.items():
         if option.startswith(("grp_", "max_", "min_tres")):
@@ -59,10 +59,10 @@ class Accounting:
         self.present = bool(raw)
         # Without the temporary accounts and QOS of other runs.
         entries = raw.get("entries", ())
-        self.state: State = {tuple(key): settings for key, settings in entries if not any(map(_TEMPORARY.match, key))}
+        self.state: Entries = {tuple(key): settings for key, settings in entries if not any(map(_TEMPORARY.match, key))}
 
     @cached_property
-    def _gpu_limits(self) -> dict[Key, list[Limit]]:
+    def _gpu_limits(self) -> dict[EntryKey, list[Limit]]:
         return {
             key: [
                 limit for limit in limits_of(key, settings) if limit.option in KINDS and _GPU_TRES.fullmatch(limit.tres)
@@ -76,28 +76,28 @@ class Accounting:
         return [limit for limits in self._gpu_limits.values() for limit in limits]
 
     @cached_property
-    def associations(self) -> list[Key]:
+    def associations(self) -> list[EntryKey]:
         return [key for key in self.state if key[0] == "association"]
 
-    def of_user(self, user: str) -> list[Key]:
+    def of_user(self, user: str) -> list[EntryKey]:
         """Those with the default account first."""
         default = self.state.get(("user", user.lower()), {}).get("default_account")
         return sorted((key for key in self.associations if key[1] == user.lower()), key=lambda key: key[2] != default)
 
-    def association(self, user: str, account: str, partition: str) -> Key:
+    def association(self, user: str, account: str, partition: str) -> EntryKey:
         in_partition = ("association", user.lower(), account, partition.lower())
         return in_partition if in_partition in self.state else (*in_partition[:3], "")
 
-    def accounts(self, association: Key) -> list[str]:
+    def accounts(self, association: EntryKey) -> list[str]:
         """Its account, and each above that."""
         return [key[1] for key in lineage(self.state, association)[1:]]
 
-    def allowed_qos(self, association: Key) -> list[str]:
+    def allowed_qos(self, association: EntryKey) -> list[str]:
         """The default first."""
         allowed, default = allowed_qos(self.state, association)
         return sorted(allowed, key=lambda name: (name != (default or "normal"), name))
 
-    def association_limits(self, association: Key) -> list[Limit]:
+    def association_limits(self, association: EntryKey) -> list[Limit]:
         """Every group limit up the tree holds. Of the others, only the nearest does."""
         nearest: dict[object, Limit] = {}
         for holder in lineage(self.state, association):
@@ -111,7 +111,7 @@ class Accounting:
             order.reverse()
         return first_defined(*(self._gpu_limits.get(("qos", name), []) for name in order))
 
-    def binding(self, association: Key, qos: str, partition_qos: str) -> list[Limit]:
+    def binding(self, association: EntryKey, qos: str, partition_qos: str) -> list[Limit]:
         return first_defined(self.qos_limits(qos, partition_qos), self.association_limits(association))
 
 

@@ -6,7 +6,7 @@ from ....module_utils.contracts.resources import Gres
 from ....module_utils.slurm import records
 from ....module_utils.slurm_files.gres import Files
 from ...core.saved import Snapshot
-from ...slurm_files.cpu_layout import shape_of
+from ...slurm_files.cpu_layout import cpu_layout_of
 from ..node import Node
 
 
@@ -18,7 +18,7 @@ class SlurmNode(Node):
     @classmethod
     def declared_in(cls, files: Files | None, name: str, snapshot: Snapshot | None = None) -> "SlurmNode":
         """As a controller would show it after reading these files."""
-        shape = shape_of(files.nodes.get(name, {}) if files else {})
+        shape = cpu_layout_of(files.nodes.get(name, {}) if files else {})
         record = {
             "Sockets": str(shape.sockets),
             "CoresPerSocket": str(shape.cores),

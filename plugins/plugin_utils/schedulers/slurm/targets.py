@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ....module_utils.contracts.job import SubmitTarget
-from ....module_utils.slurm.accounting.fields import Key
+from ....module_utils.slurm.accounting.fields import EntryKey
 from ....module_utils.slurm.records import Record
 from ....module_utils.slurm.versions import ALLOWS_SUBACCOUNTS
 from ..access import SubmitSettings
@@ -80,7 +80,7 @@ def _identities(cluster: Controller, settings: SubmitSettings, partition: Record
                 yield key[2], qos
 
 
-def admits_account(cluster: Controller, partition: Record, association: Key) -> bool:
+def admits_account(cluster: Controller, partition: Record, association: EntryKey) -> bool:
     accounts = cluster.accounting.accounts(association)
     return admits(partition, "Accounts", accounts if cluster.version >= ALLOWS_SUBACCOUNTS else accounts[:1])
 

@@ -7,7 +7,7 @@ enforce-binding on one node, and m for enforce-binding across two nodes.
 from dataclasses import dataclass
 from typing import TypedDict
 
-from ....slurm_files.versions import TRES_PER_TASK
+from .....module_utils.slurm.versions import TRES_PER_TASK
 
 
 class Placed(TypedDict):

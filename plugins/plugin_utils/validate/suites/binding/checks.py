@@ -8,13 +8,13 @@ from typing import NamedTuple
 from .....module_utils.base.hostlist import fold, fold_ids
 from .....module_utils.contracts.resources import Placement
 from .....module_utils.node.hardware import Gpu
+from .....module_utils.slurm.versions import known_defect
 from .....module_utils.slurm_files.gres import Device, core_indexes
 from ....core.finding import NODES, Finding, failed, passed, plural, skipped, untested
 from ....core.report import Picture, PicturedGpu
 from ....schedulers.node import Node
 from ....schedulers.observation import Observation, opened
 from ....schedulers.slurm.observation import allocated, fields, requested
-from ....slurm_files.versions import known_defect
 from ...check import check, each_node
 from ...due import for_jobs, where
 from ...run import Run

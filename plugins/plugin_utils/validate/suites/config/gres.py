@@ -20,7 +20,7 @@ from .....module_utils.slurm_files.gres import (
     nodes_in,
 )
 from ....slurm_files.configuration import Configuration, Group
-from ....slurm_files.cpu_layout import CpuLayout, shape_of
+from ....slurm_files.cpu_layout import CpuLayout, cpu_layout_of
 from ....slurm_files.problem import Problem, error, shown, warning, write
 from ...check import check, each_configuration, each_group
 
@@ -122,7 +122,7 @@ def cores(configuration: Configuration, group: Group) -> Iterator[Problem]:
     Up to 24.05 Slurm accepts part of a socket in silence, and from 24.11 it rejects the node. From 25.11 it also
     rejects several sockets, short of all. What a later version will reject is a warning.
     """
-    layout = shape_of(group.settings)
+    layout = cpu_layout_of(group.settings)
     lines = [record.line for record in group.resolution.listed if record.line and record.name not in SHARED]
     declared = {item.name for item in configuration.files.declared(group.nodes[0])}
     for line in lines:
@@ -240,7 +240,7 @@ def nodes(configuration: Configuration, group: Group) -> Iterator[Problem]:
     """
     files = configuration.files
     node = group.nodes[0]
-    layout = shape_of(group.settings)
+    layout = cpu_layout_of(group.settings)
     gpus = [line for line in group.lines if line.value("name").lower() == "gpu"]
     if not layout.consistent:
         right = layout.sockets * layout.cores * layout.threads

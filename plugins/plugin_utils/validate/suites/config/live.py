@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache, partial
 
+from .....module_utils.slurm.versions import version_of
 from ....core.finding import NODES, Finding, failed, passed, skipped, untested
 from ....core.saved import Snapshot
 from ....schedulers.comparisons import differing_names, files_loaded_at_start, newer_files, runs_other_version
@@ -12,7 +13,6 @@ from ....schedulers.node import Node, is_named, runs
 from ....schedulers.slurm import running
 from ....slurm_files.normalized import NormalizedSettings, of_slurm
 from ....slurm_files.parsed import ParsedFile, files_of, parsed_files
-from ....slurm_files.versions import version_of
 from ...check import check, each_node
 from ...due import once_if, where
 from ...run import Run
@@ -117,8 +117,9 @@ def _unlike(copy: NormalizedSettings, original: NormalizedSettings) -> list[str]
 
 
 def _slurm_conf(snapshot: Snapshot) -> ParsedFile:
-    slurm_conf, _, _ = parsed_files(snapshot)
-    return slurm_conf
+    parsed = parsed_files(snapshot)
+    assert parsed
+    return parsed.slurm
 
 
 def _shared_gres_conf(nodes: list[Node]) -> str:

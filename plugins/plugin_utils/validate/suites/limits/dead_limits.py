@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from .....module_utils.slurm.accounting.fields import Key
+from .....module_utils.slurm.accounting.fields import EntryKey
 from .....module_utils.slurm_files.gres import SHARED
 from ....schedulers.slurm.accounting import Limit, first_defined, limits_of
 from ....schedulers.slurm.cluster import SlurmCluster
@@ -19,7 +19,7 @@ class DeadLimit(NamedTuple):
     certain: bool = True  # False where the site may well have meant it, or guards it in a way that cannot be seen
 
 
-def warnings(cluster: SlurmCluster, holders: set[Key]) -> list[str]:
+def warnings(cluster: SlurmCluster, holders: set[EntryKey]) -> list[str]:
     """One sentence for each reason why limits on these entries would do nothing."""
     limits = [
         limit

@@ -11,10 +11,10 @@ import time
 from contextlib import contextmanager
 from typing import IO, Iterator, List, Optional
 
-from ..base.errors import ClusterError
-from ..contracts.rollout import JournalReading
-from ..contracts.typed import Json
-from ..jobs.journal import FORMAT, append
+from ...base.errors import ClusterError
+from ...contracts.rollout import JournalReading
+from ...contracts.typed import Json
+from ...jobs.journal import FORMAT, append
 
 
 def path_beside(slurm_conf: str) -> str:
