@@ -21,5 +21,6 @@ build_ignore:
   - molecule
   - pyproject.toml
   - src
-  - tests
+  - "tests/[!c]*" # all but config.yml, which ansible-test reads
+  - "tests/*.py"
   - tools

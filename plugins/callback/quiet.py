@@ -6,7 +6,8 @@ type: stdout
 short_description: Show only what the collection's roles say, and failures
 description:
   - The C(clusterproof) command uses this in place of Ansible's task-by-task output, unless it is given C(-v).
-author: The clusterproof maintainers
+version_added: 0.1.0
+author: The clusterproof maintainers (!UNKNOWN)
 """
 
 import os

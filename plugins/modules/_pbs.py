@@ -6,7 +6,7 @@ module: _pbs
 short_description: Talk to PBS (internal)
 description:
   - The job runner behind the roles of this collection, for PBS. It is not meant for use in playbooks.
-author: The clusterproof maintainers
+author: The clusterproof maintainers (!UNKNOWN)
 options:
   action:
     description:

@@ -7,7 +7,7 @@ short_description: Talk to Slurm from the submit host (internal)
 description:
   - The job runner behind the roles of this collection. It runs on Python 3.6 or later.
   - It is not meant for use in playbooks.
-author: The clusterproof maintainers
+author: The clusterproof maintainers (!UNKNOWN)
 options:
   action:
     description:

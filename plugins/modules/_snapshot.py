@@ -7,7 +7,7 @@ short_description: Read a host's GPUs, CPUs and Slurm files (internal)
 description:
   - The collector behind the roles of this collection. It changes nothing, and runs on Python 3.6 or later.
   - It is not meant for use in playbooks.
-author: The clusterproof maintainers
+author: The clusterproof maintainers (!UNKNOWN)
 options:
   slurm_bin:
     description: The folder that holds C(scontrol), when it cannot be found.

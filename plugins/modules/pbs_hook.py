@@ -8,7 +8,8 @@ description:
   - A new hook is enabled only once it is whole. If any step fails, the old hook is put back.
   - A hook that stays enabled is never switched off, so for a moment its new script can meet its old configuration.
   - What is left out stays as it is. Run it once, as root on the server's host.
-author: The clusterproof maintainers
+version_added: 0.1.0
+author: The clusterproof maintainers (!UNKNOWN)
 attributes:
   check_mode:
     description: Returns the changes that it would make.

@@ -6,7 +6,8 @@ module: pbs_info
 short_description: Read PBS's server, nodes, queues, resources and hooks
 description:
   - Each kind is read in one call. Values are text, as PBS shows them.
-author: The clusterproof maintainers
+version_added: 0.1.0
+author: The clusterproof maintainers (!UNKNOWN)
 attributes:
   check_mode:
     description: Returns the changes that it would make.

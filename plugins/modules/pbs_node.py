@@ -8,7 +8,8 @@ description:
   - Any number of nodes are read in one call, and written in one batch.
   - When PBS creates a node, it shows all others as down for about two seconds. Running jobs are not affected.
   - Run it once, on the server's host, as root or a PBS manager.
-author: The clusterproof maintainers
+version_added: 0.1.0
+author: The clusterproof maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - clusterproof.hpc.common
   - clusterproof.hpc.common.pbs_objects
@@ -18,6 +19,22 @@ options:
     description: Nodes, with ranges such as V(gpu[001-480]). One number in brackets, as in V(gpu1[0]), names a vnode.
     type: list
     elements: str
+  items:
+    suboptions:
+      name:
+        description: As O(name).
+        type: list
+        elements: str
+        required: true
+      state:
+        description: As O(state).
+        type: str
+        choices: [present, absent]
+        default: present
+      attributes:
+        description: As O(attributes).
+        type: dict
+        default: {}
 """
 
 EXAMPLES = r"""

@@ -6,7 +6,8 @@ module: pbs_queue
 short_description: Declare PBS queues and their attributes
 description:
   - Run it once, on the server's host, as root or a PBS manager.
-author: The clusterproof maintainers
+version_added: 0.1.0
+author: The clusterproof maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - clusterproof.hpc.common
   - clusterproof.hpc.common.pbs_objects
@@ -16,6 +17,22 @@ options:
     description: Queues.
     type: list
     elements: str
+  items:
+    suboptions:
+      name:
+        description: As O(name).
+        type: list
+        elements: str
+        required: true
+      state:
+        description: As O(state).
+        type: str
+        choices: [present, absent]
+        default: present
+      attributes:
+        description: As O(attributes).
+        type: dict
+        default: {}
 """
 
 EXAMPLES = r"""

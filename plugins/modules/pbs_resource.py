@@ -9,7 +9,8 @@ description:
   - A change makes the scheduler read all of sched_config again. So it is refused if that has an edit not yet in use.
   - Removing a resource also removes its values from every node.
   - Run it once, as root on the host of the server and the scheduler.
-author: The clusterproof maintainers
+version_added: 0.1.0
+author: The clusterproof maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - clusterproof.hpc.common
   - clusterproof.hpc.common.pbs_objects
@@ -28,6 +29,28 @@ options:
   schedulable:
     description: Whether it is on the scheduler's line. By default it is added if O(flag) has V(h), V(n), V(f) or V(q).
     type: bool
+  items:
+    suboptions:
+      name:
+        description: As O(name).
+        type: list
+        elements: str
+        required: true
+      state:
+        description: As O(state).
+        type: str
+        choices: [present, absent]
+        default: present
+      type:
+        description: As O(type).
+        type: str
+        choices: [boolean, long, float, size, string, string_array]
+      flag:
+        description: As O(flag).
+        type: str
+      schedulable:
+        description: As O(schedulable).
+        type: bool
 """
 
 EXAMPLES = r"""

@@ -6,7 +6,8 @@ module: pbs_server
 short_description: Declare the PBS server's attributes
 description:
   - Run it once, on the server's host, as root or a PBS manager.
-author: The clusterproof maintainers
+version_added: 0.1.0
+author: The clusterproof maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - clusterproof.hpc.common
   - clusterproof.hpc.common.pbs_attributes

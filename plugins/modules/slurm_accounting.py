@@ -13,7 +13,8 @@ description:
   - Slurm keeps names and descriptions in lower case. Quotes, C(|) and backslashes in them are refused.
   - It changes only the cluster of the host that it runs on, and warns of limits that this cluster would not enforce.
   - Run it once, on one host, as root or a Slurm administrator.
-author: The clusterproof maintainers
+version_added: 0.1.0
+author: The clusterproof maintainers (!UNKNOWN)
 attributes:
   check_mode:
     description: Returns exactly the changes that it would make.

@@ -7,7 +7,8 @@ short_description: Read Slurm's accounts, users, QOS and limits
 description:
   - Returns the host's cluster in the form that M(clusterproof.hpc.slurm_accounting) takes.
   - Each entry has only what is set on it, and not what it inherits.
-author: The clusterproof maintainers
+version_added: 0.1.0
+author: The clusterproof maintainers (!UNKNOWN)
 attributes:
   check_mode:
     description: It never changes anything.

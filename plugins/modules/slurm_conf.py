@@ -10,7 +10,8 @@ description:
   - A key that stands in an included file is changed there.
   - Nothing is written if the result would fail a check of suite C(config) that the files pass now.
   - It reloads nothing. Role C(clusterproof.hpc.configure) does.
-author: The clusterproof maintainers
+version_added: 0.1.0
+author: The clusterproof maintainers (!UNKNOWN)
 attributes:
   check_mode:
     description: Runs every check, and writes nothing.

@@ -10,7 +10,8 @@ description:
   - The new file must first pass suite C(config) and the node's own C(slurmd -G). Otherwise nothing is written.
   - A file that already means the same is not rewritten. Many hosts may write one shared file at once.
   - It reloads nothing. Role C(clusterproof.hpc.configure) also changes slurm.conf, reloads, and confirms.
-author: The clusterproof maintainers
+version_added: 0.1.0
+author: The clusterproof maintainers (!UNKNOWN)
 attributes:
   check_mode:
     description: Runs every check, and writes nothing.

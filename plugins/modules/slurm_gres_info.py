@@ -7,7 +7,8 @@ module: slurm_gres_info
 short_description: Read a node's GRES configuration and its GPUs
 description:
   - Returns what slurm.conf and gres.conf give one node, as Slurm reads them, beside what the hardware has.
-author: The clusterproof maintainers
+version_added: 0.1.0
+author: The clusterproof maintainers (!UNKNOWN)
 attributes:
   check_mode:
     description: It never changes anything.
