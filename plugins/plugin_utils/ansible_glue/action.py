@@ -1,130 +1,68 @@
-"""What the collection's action plugins share: one error boundary, and module calls that fail in a sentence."""
+"""What the collection's action plugins share: one error boundary, and the reading of variables and settings."""
 
 import difflib
 import json
 import os
 import re
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import yaml
 from ansible import constants
-from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible.plugins.action import ActionBase
 
-from ...module_utils.base import command
 from ...module_utils.base.errors import ClusterError, UsageError
 from ...module_utils.base.masking import mask
 from ...module_utils.contracts.typed import Json
 from ..core.store import Store
 from ..report.report_text import plain
+from .adapter import PATIENCE, Adapter, HostError, within
 
-_OLD_PYTHON = re.compile(r"SyntaxError|requires (a minimum of )?Python|No module named '?typing")
-PATIENCE = 120  # seconds
+__all__ = ["PATIENCE", "Action", "HostError", "described", "within"]
+
 _PATHS = ("out", "textfile", "runs")  # the settings that say where results go
+_ONLY_FOR_READERS = ("description", "version_added", "suboptions")  # an argument spec has no such keys
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-def _specification(options: Json) -> Json:
-    return {
-        name: {key: value for key, value in option.items() if key not in ("description", "suboptions")}
-        | ({"options": _specification(option["suboptions"])} if "suboptions" in option else {})
-        for name, option in options.items()
-    }
+def _argument_spec(documented: Json) -> Json:
+    spec = {}
+    for name, option in documented.items():
+        spec[name] = {key: value for key, value in option.items() if key not in _ONLY_FOR_READERS}
+        if "suboptions" in option:
+            spec[name]["options"] = _argument_spec(option["suboptions"])
+    return spec
 
 
-class HostError(ClusterError):
-    def __init__(self, message: str, detail: str = "", fix: str = "", lost: bool = False) -> None:
-        super().__init__(message)
-        self.lost = lost  # the connection, rather than the module
-        self.detail = " ".join(mask(detail).split())[-300:]
-        self.fix = fix
+def _plain_lines(text: str) -> str:
+    return "\n".join(map(plain, text.split("\n")))
 
 
 def described(error: ClusterError) -> str:
     return f"{error} ({error.detail})" if isinstance(error, HostError) and error.detail else str(error)
 
 
-class _Late(BaseException):
-    """Not an Exception, which Ansible would catch and try again."""
-
-
-@contextmanager
-def within(seconds: int) -> Iterator[None]:
-    """Give up on a host that takes the connection and then hangs. `signal.alarm` renews the time."""
-
-    def late(*_: object) -> None:
-        raise _Late
-
-    earlier = signal.signal(signal.SIGALRM, late)
-    left = signal.alarm(seconds)
-    try:
-        yield
-    except _Late:
-        # The ssh client would wait for as long as the host hangs.
-        command.run(["pkill", "-KILL", "-P", str(os.getpid())])
-        fix = "Look for a hung mount, driver or network."
-        raise HostError(f"the host gave no answer in {seconds or PATIENCE} s", fix=fix, lost=True) from None
-    finally:
-        signal.signal(signal.SIGALRM, earlier)
-        signal.alarm(left)
-
-
-class Action(ActionBase):
-    _supports_check_mode = True
-    _supports_async = False
-
+class Action(Adapter):
     def act(self, arguments: Json) -> Json:
+        """Do the task, and return its result. A ClusterError fails it with that message."""
         raise NotImplementedError
 
-    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
-        super().run(tmp, task_vars)
-        self.variables = task_vars or {}
+    def run_task(self) -> Json:
         try:
-            return {"changed": False, **self.act(self._task.args)}
+            return {"changed": False, **self.act(self.arguments)}
         except ClusterError as error:
             if isinstance(error, UsageError):
                 self.leave_outcome("refused")
-                if "folder" in self._task.args:
-                    Store(self._task.args["folder"]).end()
-            return {"failed": True, "msg": "\n".join(map(plain, described(error).split("\n")))}
-        finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
-
-    @property
-    def arguments(self) -> Json:
-        return dict(self._task.args)
-
-    @property
-    def check_mode(self) -> bool:
-        return bool(self._task.check_mode)
-
-    @property
-    def wants_diff(self) -> bool:
-        return bool(self._task.diff)
-
-    @property
-    def delegate(self) -> str:
-        """The host that the task is delegated to."""
-        return str(self._task.delegate_to)
-
-    def show(self, text: str) -> None:
-        """Print text that is already safe for a terminal."""
-        self._display.display(text)
-
-    def warn(self, text: str) -> None:
-        self._display.warning(text)
+                if "folder" in self.arguments:
+                    Store(self.arguments["folder"]).end()
+            return {"failed": True, "msg": _plain_lines(described(error))}
 
     def variable(self, name: str, default: Any = None) -> Any:
         """A variable's value as plain data, with its templates filled in."""
         text = self.written(name, default)
         # Filling in a large value is slow, and most have no template.
         if name in self.variables and re.search(r"{[{%#]", text):
-            text = json.dumps(self._templar.template(self.variables[name]), default=str)
+            text = json.dumps(self.fill_in_templates(self.variables[name]), default=str)
         return json.loads(text)
 
     def written(self, name: str, default: Any = None) -> str:
@@ -132,18 +70,19 @@ class Action(ActionBase):
         return json.dumps(self.variables.get(name, default), default=str)
 
     def private_store(self, store: Store) -> Store:
-        """For what a run's tasks share and its folder must not hold. Ansible removes it when the playbook ends."""
+        """A store for what the tasks share but the run's folder must not hold. Ansible removes it at the end."""
         folder = Path(constants.DEFAULT_LOCAL_TMP, f"clusterproof-{store.read('run')['id']}")
         (folder / "snapshots").mkdir(parents=True, exist_ok=True)
         return Store(folder)
 
     def begin_settings(self, store: Store, role: str, settings: Json) -> None:
-        """Keep the settings of the play's first host, to hold the other hosts' to them."""
-        host, written = self.variables["inventory_hostname"], {name: self.written(f"{role}_{name}") for name in _PATHS}
+        """Save the settings of the play's first host, with which `own_settings` compares those of the others."""
+        host = self.variables["inventory_hostname"]
+        written = {name: self.written(f"{role}_{name}") for name in _PATHS}
         self.private_store(store).write("settings", {"settings": settings, "host": host, "written": written})
 
     def own_settings(self, store: Store, role: str, settings: Json, per_host: tuple[str, ...]) -> Json:
-        """Those of this host's settings that are its own. One that holds for the whole run must be the same for all."""
+        """This host's values of the `per_host` settings. Every other setting must be the same as the first host's."""
         self.refuse_slips(role)
         first = self.private_store(store).read("settings")
         for name, value in settings.items():
@@ -154,7 +93,7 @@ class Action(ActionBase):
         return {name: settings[name] for name in per_host}
 
     def differs(self, variable: str, first_host: str) -> UsageError:
-        """It does not name this host, so that a group's hosts give one message."""
+        """The error does not name this host, so that all hosts of a group give the same message."""
         groups = [group for group in self.variables.get("group_names", ()) if group != "ungrouped"]
         who = f"a host of group {', '.join(groups)}" if groups else "another host"
         return UsageError(
@@ -163,9 +102,9 @@ class Action(ActionBase):
         )
 
     def leave_outcome(self, outcome: str) -> None:
-        """For the command, which makes its exit code of it."""
+        """Write the outcome to the file from which the `clusterproof` command takes its exit code."""
         if path := self.variable("__clusterproof_outcome"):
-            # Never shorter than before, so that a full disk cannot refuse it.
+            # The file is overwritten in place at a fixed length, so that a full disk cannot refuse the write.
             with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
                 file.write(outcome.ljust(16))
 
@@ -173,22 +112,24 @@ class Action(ActionBase):
         """Ansible passes over an unknown variable, and `validate_levl=read-only` must not submit jobs."""
         defaults = Path(__file__).parents[3] / "roles" / role / "defaults/main.yml"
         known = [name.partition("_")[2] for name in yaml.load(defaults.read_bytes(), _LOADER)]
-        for name in (name for name in self.variables if name.startswith(f"{role}_")):
+        for name in self.variables:
+            if not name.startswith(f"{role}_"):
+                continue
             close = difflib.get_close_matches(name.partition("_")[2], known, 1, 0.85)
             if close and name != f"{role}_{close[0]}":
                 raise UsageError(f"There is no variable {name}. Did you mean {role}_{close[0]}?")
 
     def play(self) -> Json:
         """Which of the inventory's hosts the play has."""
-        hosts, inventory = self.variables["ansible_play_hosts_all"], self.variables["groups"]["all"]
         return {
-            "hosts": list(hosts),
-            "inventory": list(inventory),
+            "hosts": list(self.variables["ansible_play_hosts_all"]),
+            "inventory": list(self.variables["groups"]["all"]),
             "limited": bool(self.variables.get("ansible_limit")),
         }
 
     def say(self, text: str) -> None:
-        self._display.display("\n".join(map(plain, text.split("\n"))))
+        """Print text that may come from a cluster, and so may hold control characters."""
+        self.show(_plain_lines(text))
 
     def ask(self, name: str, action: str, arguments: Json, **options: str) -> Json:
         """Call one of the internal modules. JSON text keeps Ansible from looking into large values, or at templates."""
@@ -196,36 +137,7 @@ class Action(ActionBase):
 
     def options(self, documentation: str, given: Json) -> Json:
         """Check arguments against a module's documentation, which is thus the only copy of its argument spec."""
-        checked = ArgumentSpecValidator(_specification(yaml.load(documentation, _LOADER)["options"])).validate(given)
+        checked = ArgumentSpecValidator(_argument_spec(yaml.load(documentation, _LOADER)["options"])).validate(given)
         if checked.error_messages:
             raise UsageError(mask("; ".join(checked.error_messages)))
         return dict(json.loads(json.dumps(checked.validated_parameters, default=str)))
-
-    def module(self, name: str, **arguments: Any) -> Json:
-        try:
-            result: Json = self._execute_module(
-                name if "." in name else f"clusterproof.hpc.{name}", arguments, task_vars=self.variables
-            )
-        except AnsibleConnectionFailure as error:
-            self._connection._shell.tmpdir = None  # removing it would fail the same way
-            fix = "Check the host, or leave it out with --limit."
-            raise HostError("the host cannot be reached", str(error), fix, lost=True) from error
-        except AnsibleError as error:
-            raise HostError("Ansible cannot run a module on the host", str(error)) from error
-        if not result.get("failed"):
-            return result
-        said = " ".join(str(result.get(key, "")) for key in ("module_stdout", "module_stderr")).strip()
-        fix = (
-            "Install a newer Python there and name it in ansible_python_interpreter. "
-            "Python 3.6 needs ansible-core 2.16."
-        )
-        if _OLD_PYTHON.search(f"{said} {result.get('msg')}"):
-            raise HostError("the host's Python is too old for this version of Ansible", fix=fix)
-        if result.get("rc") == 127:
-            raise HostError("the host's Python was not found", said, fix)
-        # ssh exits with 255 when the connection ends in the middle of a module.
-        if result.get("rc") == 255:
-            raise HostError("the connection to the host was lost", said, lost=True)
-        # From ansible-core 2.19, a module that raises has its message in the exception alone.
-        raised = getattr(getattr(result.get("exception"), "event", None), "msg", "no reason given")
-        raise HostError(str(result.get("msg") or f"the module failed: {raised}").splitlines()[0], said)
