@@ -23,7 +23,7 @@ class ActionModule(ValidateAction):
         self.refuse_slips("validate")
         chosen = self.settings()
         if check_files.SUITE in chosen.suites:
-            check_files.load(chosen.check_files)  # so that a mistake in one is found before any host is read
+            check_files.load(chosen.check_files)  # to find a mistake in those files before any host is read
         if chosen.textfile:
             own_files.refuse_others(Path(chosen.textfile).expanduser(), ".prom")
         folder = Path(chosen.out) if chosen.out else default_folder()

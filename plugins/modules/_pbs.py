@@ -73,7 +73,7 @@ def act(action: str, user: str, arguments: Json, check_mode: bool) -> Mapping[st
 
 
 def mask_answer(answer: Json) -> Json:
-    """Masking would damage the code of a hook. The cluster's state has hidden each one that holds a secret."""
+    """Leave the hooks' code unmasked, which masking would damage. cluster_state.collect hides any with a secret."""
     public: Json = masked({key: value for key, value in answer.items() if key != "content"})
     return {**answer, **public}
 

@@ -15,6 +15,7 @@ options:
       - V(recover) fetches what a run had seen when it lost its connection.
       - V(drain_or_release) drains and releases nodes.
       - V(journals) lists journals, and V(clean) undoes what dead runs left.
+      - V(traces) names the runs that still have reservations or QOS.
       - V(fan_out) collects the snapshots of nodes through C(srun).
     type: str
     choices: [cluster_state, run, recover, drain_or_release, journals, clean, traces, fan_out]
@@ -46,11 +47,11 @@ answer:
   type: str
 """
 
-from typing import Mapping
+from typing import List, Mapping
 
 from ..module_utils.base.internal_module import serve
 from ..module_utils.contracts.job import request_from
-from ..module_utils.contracts.typed import Json
+from ..module_utils.contracts.typed import Json, TypedDict
 from ..module_utils.jobs import journal, result_spool, session
 from ..module_utils.pbs import locate as pbs
 from ..module_utils.slurm import changes, cluster_state, fan_out, locate, records
@@ -67,13 +68,29 @@ ARGUMENTS = {
 }
 
 
+class Journals(TypedDict):
+    """What a host has that a clean-up needs."""
+
+    known: List[str]  # the runs whose journals this login has
+    has_slurm: bool
+    has_pbs: bool
+    rollout: str  # the path of the journal of a rollout that has not ended, if there is one
+
+
+def find_journals(slurm_bin: str) -> Journals:
+    daemons = locate.daemons()
+    folder = locate.bin_folder(slurm_bin, daemons)
+    return {
+        "known": [journal.run_of(path) for path in journal.paths()],
+        "has_slurm": bool(folder),
+        "has_pbs": "PBS_EXEC" in pbs.settings(),
+        "rollout": rollout_journal.find(locate.slurm_conf(folder, daemons)),
+    }
+
+
 def act(action: str, slurm_bin: str, user: str, arguments: Json, check_mode: bool) -> Mapping[str, object]:
     if action == "journals":
-        known = [journal.run_of(path) for path in journal.paths()]
-        daemons = locate.daemons()
-        folder = locate.bin_folder(slurm_bin, daemons)
-        rollout = rollout_journal.find(locate.slurm_conf(folder, daemons))
-        return {"known": known, "has_slurm": bool(folder), "has_pbs": "PBS_EXEC" in pbs.settings(), "rollout": rollout}
+        return find_journals(slurm_bin)
     if action == "recover":
         return result_spool.recover(**arguments)
     client = Client(slurm_bin, user)

@@ -51,7 +51,8 @@ ARGUMENTS = {
 
 def main() -> None:
     module = UnloggedModule(ARGUMENTS, supports_check_mode=True)
-    signal.alarm(module.params["seconds"] and module.params["seconds"] + 5)
+    if module.params["seconds"]:
+        signal.alarm(module.params["seconds"] + 5)
     module.exit_json(snapshot=json.dumps(collect(module.params["slurm_bin"], **module.params["options"])))
 
 

@@ -70,7 +70,7 @@ changes:
 
 import json
 from contextlib import suppress
-from typing import Any, List
+from typing import List
 
 from ..module_utils.base.errors import ClusterError
 from ..module_utils.base.internal_module import UnloggedModule
@@ -91,20 +91,22 @@ ARGUMENTS = {
 }
 
 
-def json_text(given: Any, old: str) -> str:
+def json_text(given: object, old: str) -> str:
     """PBS takes broken JSON without a word, and the hook then fails on every node."""
     try:
-        meant = json.loads(given) if isinstance(given, str) else given
+        parsed = json.loads(given) if isinstance(given, str) else given
     except ValueError as error:
         raise ClusterError(f"config is not JSON: {error}") from error
     with suppress(ValueError):
-        if json.loads(old) == meant:
+        if json.loads(old) == parsed:
             return old
     return given if isinstance(given, str) else json.dumps(given, indent=4) + "\n"
 
 
 def declare(options: Json, check_mode: bool, diff: List[Json]) -> List[str]:
-    client, name = Client(), options["name"]
+    """Return the lines that name the changes, and add to `diff` the script and the configuration if they change."""
+    client = Client()
+    name = options["name"]
     content = {part: options[part] for part in hooks.CONTENT if options[part] is not None}
     if "config" in content and (options["config_format"] == "json" or not isinstance(content["config"], str)):
         old = hooks.current(client, name)
@@ -113,11 +115,12 @@ def declare(options: Json, check_mode: bool, diff: List[Json]) -> List[str]:
         raise ClusterError("PBS drops everything after a NUL character")
     hook = hooks.Hook(objects.attributes(options["attributes"]), content) if options["state"] == "present" else None
     done = hooks.apply(client, name, hook, check_mode)
-    for part, text in content.items() if hook else ():
-        if text != done.before[part]:
+    for part, text in content.items():
+        if hook and text != done.before[part]:
             title = f"{part} of hook {name}"
-            before, after = mask(done.before[part]), mask(text)
-            diff.append({"before_header": title, "after_header": title, "before": before, "after": after})
+            diff.append(
+                {"before_header": title, "after_header": title, "before": mask(done.before[part]), "after": mask(text)}
+            )
     if options["wait"] and not check_mode:
         hooks.wait_for_moms(client, name, options["wait"])
     return done.changes
@@ -126,8 +129,8 @@ def declare(options: Json, check_mode: bool, diff: List[Json]) -> List[str]:
 def main() -> None:
     module = UnloggedModule(ARGUMENTS, supports_check_mode=True)
     diff: List[Json] = []
-    found = result(lambda: declare(module.params, module.check_mode, diff))
-    module.exit_json(**{**found, "diff": found.get("diff", []) + diff})
+    outcome = result(lambda: declare(module.params, module.check_mode, diff))
+    module.exit_json(**{**outcome, "diff": outcome.get("diff", []) + diff})
 
 
 if __name__ == "__main__":

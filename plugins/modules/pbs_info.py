@@ -10,7 +10,7 @@ version_added: 0.1.0
 author: The clusterproof maintainers (!UNKNOWN)
 attributes:
   check_mode:
-    description: Returns the changes that it would make.
+    description: It never changes anything.
     support: full
   diff_mode:
     description: Shows nothing, since it never changes anything.
@@ -75,8 +75,8 @@ ARGUMENTS = {"gather": {"type": "list", "elements": "str", "choices": PARTS, "de
 def read(client: Client, part: str) -> Json:
     if part == "scheduler":
         return {"resources": scheduler.counted(scheduler.config(client))}
-    found = client.objects(part.rstrip("s"))
-    return next(iter(found.values())) if part == "server" else found
+    by_name = client.objects(part.rstrip("s"))
+    return next(iter(by_name.values())) if part == "server" else by_name
 
 
 def main() -> None:

@@ -84,8 +84,9 @@ TYPES = ["boolean", "long", "float", "size", "string", "string_array"]
 
 def declare(declared: List[Json], check_mode: bool) -> List[str]:
     counted = scheduler.declared(declared)
-    client, wanted = Client(), objects.wanted("resource", declared)
-    # Find out first whether the line can be changed, so that a resource is never left uncounted.
+    client = Client()
+    wanted = objects.wanted("resource", declared)
+    # Find out first whether sched_config's `resources:` line can be changed, so that no resource is left uncounted.
     line_changes = scheduler.count(client, counted, check_mode=True)
     # After any change to a resource, the server too makes the scheduler read its file again.
     if scheduler.has_unloaded_edit(client) and (line_changes or objects.apply(client, "resource", wanted, True)):
@@ -97,8 +98,8 @@ def declare(declared: List[Json], check_mode: bool) -> List[str]:
 
 
 def main() -> None:
-    own = specification(type={"type": "str", "choices": TYPES}, flag={"type": "str"}, schedulable={"type": "bool"})
-    module = AnsibleModule(own, supports_check_mode=True, **ONE_FORM)
+    spec = specification(type={"type": "str", "choices": TYPES}, flag={"type": "str"}, schedulable={"type": "bool"})
+    module = AnsibleModule(spec, supports_check_mode=True, **ONE_FORM)
     module.exit_json(**result(lambda: declare(entries(module.params), module.check_mode)))
 
 

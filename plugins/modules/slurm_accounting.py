@@ -180,16 +180,16 @@ def declare(options: Json, given: Json, check_mode: bool) -> Json:
         result["diff"] = {"prepared": "\n".join(done.changes)}
     if done.dump:
         result.update(dump=f"{done.dump}.cfg", dump_json=f"{done.dump}.json")
-    # The action plugin takes this out again, and finds in it the limits that would do nothing.
+    # The action plugin removes `cluster` from the result, and finds in it the limits that would not be enforced.
     with suppress(ClusterError):
-        seen = {**cluster_state.collect(client, accounting=False), "accounting": {"entries": list(done.state.items())}}
-        result["cluster"] = json.dumps({**seen, "declared": done.declared})
+        state = {**cluster_state.collect(client, accounting=False), "accounting": {"entries": list(done.state.items())}}
+        result["cluster"] = json.dumps({**state, "declared": done.declared})
     return result
 
 
 def main() -> None:
     module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
-    # Ansible would send them all back with the result.
+    # Ansible sends module.params back with the result, and these lists can be large.
     given = {name: module.params.pop(name) for name in ("accounts", "users", "qos")}
     try:
         module.exit_json(**declare(module.params, given, module.check_mode))

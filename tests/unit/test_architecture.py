@@ -1,8 +1,8 @@
 """The rules that keep the collection easy to read, and able to run where it must."""
 
 import ast
-import importlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -35,6 +35,10 @@ LAYERS = [
     "callback",
     "doc_fragments",
 ]
+# A scheduler's name, its module or one of its classes. In lower case, "slurm" and "pbs" are keys of a snapshot.
+SCHEDULER = re.compile(r"'(Slurm|PBS|_slurm|_pbs)'|\b(Slurm|Pbs)(Cluster|Node)\b")
+# Each of these hands the work to code that is for one scheduler alone.
+SCHEDULER_ENTRY_POINTS = ("plugin_utils/validate/run.py",)
 
 
 def imports(path):
@@ -72,6 +76,97 @@ def test_imports_point_one_way(path):
     }
     if name.startswith("module"):
         ast.parse(path.read_text(), feature_version=(3, 6))
+
+
+def nodes_of(source):
+    return list(ast.walk(ast.parse(source)))
+
+
+def offences(find, allowed):
+    """What `find` finds in each file of plugins/ whose path starts with none of `allowed`."""
+    return [
+        f"{name}:{node.lineno}: {ast.unparse(node)}"
+        for path in sorted(PLUGINS.rglob("*.py"))
+        if not (name := str(path.relative_to(PLUGINS))).startswith(allowed)
+        for node in find(path.read_text())
+    ]
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def foreign_private_uses(source):
+    """Uses of an underscore name that the file does not define, and so inherits from Ansible or takes from it."""
+    nodes = nodes_of(source)
+    defined = {"_replace", "_asdict", "_fields", "_field_defaults", "_make"}  # by every NamedTuple
+    for node in nodes:
+        match node:
+            case ast.FunctionDef(name=name) | ast.Name(id=name, ctx=ast.Store()):
+                defined.add(name)
+            case ast.Attribute(value=ast.Name("self"), attr=name, ctx=ast.Store()):
+                defined.add(name)
+            case ast.ClassDef(bases=[ast.Name("CallbackBase")]):
+                defined |= {"_display", "_get_diff"}  # every callback plugin is meant to use these
+    for node in nodes:
+        match node:
+            case ast.Attribute(attr=name) if is_private(name) and name not in defined:
+                yield node
+            case ast.Import() | ast.ImportFrom() if re.match(r"(from|import) ansible\b.*[ .]_", ast.unparse(node)):
+                yield node
+
+
+def worker_tricks(source):
+    """What relies on a task having a process of its own, with the ssh client as its child."""
+    for node in nodes_of(source):
+        match node:
+            case ast.Attribute(attr="SIGALRM" | "alarm" | "set_option"):
+                yield node
+            case ast.Constant("pkill" | "module_stdout" | "module_stderr"):
+                yield node
+
+
+def test_only_the_adapter_uses_ansibles_private_interfaces():
+    adapter = "plugin_utils/ansible_glue/adapter.py"
+
+    assert offences(foreign_private_uses, (adapter,)) == []
+    assert offences(worker_tricks, (adapter, "modules/", "module_utils/")) == []
+
+
+def scheduler_branches(source):
+    """Comparisons with a scheduler's name or its classes, and tests for the class of a cluster or a node."""
+    for node in nodes_of(source):
+        match node:
+            case ast.Compare() | ast.MatchValue() | ast.MatchClass():
+                if SCHEDULER.search(ast.unparse(node)):
+                    yield node
+            case ast.Call(func=ast.Name("isinstance" | "issubclass") | ast.Attribute(attr="startswith")):
+                if any(SCHEDULER.search(ast.unparse(argument)) for argument in node.args):
+                    yield node
+
+
+def test_only_the_entry_points_ask_which_scheduler_it_is():
+    allowed = ("plugin_utils/schedulers/", "module_utils/node/standalone_collect.py", *SCHEDULER_ENTRY_POINTS)
+
+    assert offences(scheduler_branches, allowed) == []
+
+
+@pytest.mark.parametrize(
+    ("find", "source"),
+    [
+        (foreign_private_uses, "self._connection._shell.tmpdir = None"),
+        (foreign_private_uses, "self._display.warning(text)"),
+        (foreign_private_uses, "from ansible._internal import _task"),
+        (worker_tricks, "signal.alarm(5)"),
+        (scheduler_branches, "run.cluster.scheduler != 'PBS'"),
+        (scheduler_branches, "scheduler.module in ('_slurm',)"),
+        (scheduler_branches, "scheduler_of_hosts(store) is PbsCluster"),
+        (scheduler_branches, "isinstance(node, SlurmNode)"),
+        (scheduler_branches, "match cluster:\n    case PbsCluster(): pass"),
+    ],
+)
+def test_the_searches_of_the_source_find_what_they_are_for(find, source):
+    assert list(find(source))
 
 
 def probed(packed, *measurements):
@@ -124,16 +219,16 @@ def test_a_roles_defaults_are_those_of_its_argument_specs(role):
 
 
 def test_ansible_doc_reads_every_module():
+    """The sanity test validate-modules, in tools/galaxy, compares each page with the module's argument spec."""
     argv = [SCRIPTS / "ansible-doc", "--json", *(f"clusterproof.hpc.{name}" for name in MODULES)]
     pages = json.loads(subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, cwd=ROOT, check=True).stdout)
 
     for name in MODULES:
         page = pages[f"clusterproof.hpc.{name}"]
-        assert page["examples"]
-        assert page["return"]
-        module = importlib.import_module(f"ansible_collections.clusterproof.hpc.plugins.modules.{name}")
-        for option, spec in getattr(module, "ARGUMENTS", {}).items():
-            assert spec.items() <= page["doc"]["options"][option].items()
+        assert page["examples"], name
+        if not name.startswith("_"):
+            assert page["return"], name
+            assert page["doc"]["version_added"], name
 
 
 def test_the_check_reference_is_current():

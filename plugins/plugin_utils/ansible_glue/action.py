@@ -5,7 +5,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import yaml
 from ansible import constants
@@ -23,6 +23,14 @@ __all__ = ["PATIENCE", "Action", "HostError", "described", "within"]
 _PATHS = ("out", "textfile", "runs")  # the settings that say where results go
 _ONLY_FOR_READERS = ("description", "version_added", "suboptions")  # an argument spec has no such keys
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class Play(TypedDict):
+    """Which of the inventory's hosts the play has."""
+
+    hosts: list[str]
+    inventory: list[str]
+    limited: bool  # by --limit
 
 
 def _argument_spec(documented: Json) -> Json:
@@ -119,8 +127,7 @@ class Action(Adapter):
             if close and name != f"{role}_{close[0]}":
                 raise UsageError(f"There is no variable {name}. Did you mean {role}_{close[0]}?")
 
-    def play(self) -> Json:
-        """Which of the inventory's hosts the play has."""
+    def play(self) -> Play:
         return {
             "hosts": list(self.variables["ansible_play_hosts_all"]),
             "inventory": list(self.variables["groups"]["all"]),
