@@ -12,6 +12,6 @@ author: The clusterproof maintainers (!UNKNOWN)
 """
 
 EXAMPLES = r"""
-- name: Use it through the playbook
-  ansible.builtin.import_playbook: clusterproof.hpc.cleanup
+# Use it through the playbook:
+# ansible-playbook -i inventory.yml clusterproof.hpc.cleanup
 """
