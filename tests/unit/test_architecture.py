@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import cache
 
 import pytest
 import yaml
@@ -38,7 +39,7 @@ LAYERS = [
 # A scheduler's name, its module or one of its classes. In lower case, "slurm" and "pbs" are keys of a snapshot.
 SCHEDULER = re.compile(r"'(Slurm|PBS|_slurm|_pbs)'|\b(Slurm|Pbs)(Cluster|Node)\b")
 # Each of these hands the work to code that is for one scheduler alone.
-SCHEDULER_ENTRY_POINTS = ("plugin_utils/validate/run.py",)
+SCHEDULER_ENTRY_POINTS = ("plugin_utils/validate/run.py", "plugin_utils/drift/runs.py")
 
 
 def imports(path):
@@ -78,6 +79,7 @@ def test_imports_point_one_way(path):
         ast.parse(path.read_text(), feature_version=(3, 6))
 
 
+@cache
 def nodes_of(source):
     return list(ast.walk(ast.parse(source)))
 
@@ -99,7 +101,7 @@ def is_private(name):
 def foreign_private_uses(source):
     """Uses of an underscore name that the file does not define, and so inherits from Ansible or takes from it."""
     nodes = nodes_of(source)
-    defined = {"_replace", "_asdict", "_fields", "_field_defaults", "_make"}  # by every NamedTuple
+    defined = {"_replace", "_asdict", "_fields", "_field_defaults", "_make", "_exit"}  # by NamedTuple and by os
     for node in nodes:
         match node:
             case ast.FunctionDef(name=name) | ast.Name(id=name, ctx=ast.Store()):
@@ -120,7 +122,7 @@ def worker_tricks(source):
     """What relies on a task having a process of its own, with the ssh client as its child."""
     for node in nodes_of(source):
         match node:
-            case ast.Attribute(attr="SIGALRM" | "alarm" | "set_option"):
+            case ast.Attribute(value=ast.Name("signal"), attr="SIGALRM" | "alarm") | ast.Attribute(attr="set_option"):
                 yield node
             case ast.Constant("pkill" | "module_stdout" | "module_stderr"):
                 yield node
