@@ -18,6 +18,14 @@ from ansible_test._internal.python_requirements import PipInstall
 # ansible-test keeps the environments below $HOME, where an ordinary run of it must not find these.
 HOME = Path(__file__).resolve().parents[1] / ".ansible/sanity"
 USERS_ENVIRONMENT = dict(os.environ)  # pip needs the real $HOME for its configuration
+# The test `import` unloads the collection after each file, and Ansible's loader keeps no bytecode. Without this, the
+# test spends most of its time compiling the same files again.
+COMPILE_ONCE = """
+import builtins, functools
+
+real, cached = compile, functools.cache(compile)
+builtins.compile = lambda *args, **named: (cached if not args and named.get("flags") == 0 else real)(*args, **named)
+"""
 
 
 def install(_options, python, commands, _connection):
@@ -28,6 +36,9 @@ def install(_options, python, commands, _connection):
         # The files list every dependency. Most of what they install is never imported, so compiling it is wasted.
         pip = [sys.executable, "-m", "pip", "--python", python.path, "--quiet", "--quiet"]
         subprocess.run([*pip, "install", "--no-deps", "--no-compile", *requirements], env=USERS_ENVIRONMENT, check=True)
+    if "/sanity.import." in python.path:
+        libraries = Path(python.path).parents[1] / f"lib/python{python.version}/site-packages"
+        (libraries / "sitecustomize.py").write_text(COMPILE_ONCE)
 
 
 if __name__ == "__main__":
