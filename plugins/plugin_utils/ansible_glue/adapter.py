@@ -145,7 +145,8 @@ class Adapter(ActionBase):
 
     def forbid_retries(self) -> None:
         """Keep Ansible from running a module again after the connection has failed."""
-        with suppress(KeyError):  # not every kind of connection has the option
+        # A local connection has no such option, and ansible-core 2.22 refuses to set one that does not exist.
+        with suppress(KeyError, AnsibleError):
             self._connection.set_option("reconnection_retries", 0)
 
     def reconnect(self) -> bool:
