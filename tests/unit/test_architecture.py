@@ -39,7 +39,12 @@ LAYERS = [
 # A scheduler's name, its module or one of its classes. In lower case, "slurm" and "pbs" are keys of a snapshot.
 SCHEDULER = re.compile(r"'(Slurm|PBS|_slurm|_pbs)'|\b(Slurm|Pbs)(Cluster|Node)\b")
 # Each of these hands the work to code that is for one scheduler alone.
-SCHEDULER_ENTRY_POINTS = ("plugin_utils/validate/run.py", "plugin_utils/drift/runs.py")
+SCHEDULER_ENTRY_POINTS = (
+    "action/_configure.py",
+    "plugin_utils/configure/export.py",
+    "plugin_utils/drift/runs.py",
+    "plugin_utils/validate/run.py",
+)
 
 
 def imports(path):
