@@ -1,7 +1,7 @@
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint unit lab molecule faults bench docs setup
+.PHONY: demo test lint galaxy unit lab molecule faults bench docs setup
 
 demo: setup ## start the lab, validate it, break it, show the failure, clean up
 	@tools/demo
@@ -15,6 +15,9 @@ lint: $(BIN)/clusterproof
 	ruff format --check --quiet .
 	mypy
 	ansible-lint --offline -q
+
+galaxy: $(BIN)/clusterproof ## ansible-test sanity and galaxy-importer, on the built collection
+	@tools/galaxy
 
 unit: $(BIN)/clusterproof
 	@tools/setup browser

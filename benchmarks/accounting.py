@@ -12,7 +12,8 @@ SAMPLE = 20  # one in this many entities is timed with a task of its own
 MODULE = (
     "import json, sys; sys.path.insert(0, '/lab'); from module_utils.slurm.accounting import apply;"
     "from module_utils.slurm import client, cluster_state; slurm = client.Client();"
-    "print(apply.apply(slurm, 'lab', json.load(open('/lab/site.json'))).writes); cluster_state.collect(slurm, accounting=False)"
+    "print(apply.apply(slurm, 'lab', json.load(open('/lab/site.json'))).writes);"
+    "cluster_state.collect(slurm, accounting=False)"
 )
 
 

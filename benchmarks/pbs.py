@@ -2,8 +2,9 @@ import os
 import shlex
 from collections.abc import Iterator
 
+from ansible_collections.clusterproof.hpc.plugins.module_utils.contracts.job import SubmitTarget
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.provisioning.cases import (
-    Stage,
+    Setup,
     ten_cases,
 )
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.provisioning.jobs import REJECT
@@ -25,7 +26,9 @@ def _script(cpus: int) -> Iterator[str]:
         f"echo {shlex.quote(REJECT.format(queue='plain'))} | qmgr -c 'import hook reject application/x-python "
         "default -'"
     )
-    for case in ten_cases(Stage("plain", dict.fromkeys(nodes, cpus), nodes, AOES, 20, "reject", False), "5"):
+    for case in ten_cases(
+        Setup(SubmitTarget("plain"), dict.fromkeys(nodes, cpus), nodes, AOES, 20, "reject", False), "5"
+    ):
         yield from (f"qmgr -c '{line}'" for line in case["before"])
         for job in case["jobs"]:
             qsub = f"qsub -f -j oe -o localhost:/dev/null {shlex.join(job['options'])} -- /bin/sleep 600"

@@ -4,16 +4,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..module_utils.contracts.typed import Json
-from ..plugin_utils.ansible_glue.action import Action
+from ..plugin_utils.ansible_glue.validating import ValidateAction
 from ..plugin_utils.core import own_files
 from ..plugin_utils.core.store import Store, default_folder
 from ..plugin_utils.validate import check_files, settings
-
-
-class ValidateAction(Action):
-    def settings(self) -> settings.Settings:
-        values = {name: self.variable(name) for name in settings.VARIABLES if name in self.variables}
-        return settings.for_check_mode(values) if self.check_mode else settings.from_variables(values)
 
 
 class ActionModule(ValidateAction):

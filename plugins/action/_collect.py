@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 from ..module_utils.contracts.typed import Json
 from ..plugin_utils.ansible_glue.collecting import CollectAction
+from ..plugin_utils.ansible_glue.validating import ValidateAction
 from ..plugin_utils.core.convert import converted
 from ..plugin_utils.core.store import Store, snapshot_name
 from ..plugin_utils.validate import settings
-from ._begin import ValidateAction
 
 
 class ActionModule(ValidateAction, CollectAction):

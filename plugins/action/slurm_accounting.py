@@ -10,7 +10,7 @@ from ..plugin_utils.validate.suites.limits import dead_limits
 
 class ActionModule(Action):
     def act(self, arguments: Json) -> Json:
-        result: Json = self._execute_module("clusterproof.hpc.slurm_accounting", arguments, task_vars=self.variables)
+        result = self.module_result("slurm_accounting", arguments)
         if seen := json.loads(result.pop("cluster", "{}")):
             result["unenforced"] = dead_limits.warnings(SlurmCluster(seen), {tuple(key) for key in seen["declared"]})
             for warning in result["unenforced"]:

@@ -7,7 +7,7 @@ short_description: Carry a rollout through on the host of slurmctld (internal)
 description:
   - Keeps the journal of role C(configure), reloads the daemons, and gives nodes their earlier state.
   - It is not meant for use in playbooks.
-author: The clusterproof maintainers
+author: The clusterproof maintainers (!UNKNOWN)
 options:
   action:
     description:

@@ -7,7 +7,7 @@ short_description: Change a host's Slurm files (internal)
 description:
   - The writer behind M(clusterproof.hpc.slurm_gres), M(clusterproof.hpc.slurm_conf) and role C(configure).
   - It is not meant for use in playbooks.
-author: The clusterproof maintainers
+author: The clusterproof maintainers (!UNKNOWN)
 options:
   action:
     description:

@@ -54,7 +54,7 @@ def environment() -> Dict[str, str]:
 def start(argv: Sequence[str], env: Optional[Dict[str, str]] = None) -> "subprocess.Popen[str]":
     """In a session of its own, so that a Ctrl-C meant for us does not also hit the commands that clean up."""
     pipe = subprocess.PIPE
-    return subprocess.Popen(
+    return subprocess.Popen(  # pylint: disable=ansible-bad-function
         argv,
         stdin=pipe,
         stdout=pipe,

@@ -61,7 +61,8 @@ def fold(names: Iterable[str]) -> str:
         match = _NUMBERED.fullmatch(name)
         groups.setdefault((match[1], True) if match else (name, False), []).append(match[2] if match else "")
     return ",".join(
-        prefix + (numbers[0] if len(numbers) == 1 else f"[{_runs(numbers)}]") for (prefix, _), numbers in groups.items()
+        prefix + (numbers[0] if len(numbers) == 1 else f"[{_runs(numbers)}]")
+        for (prefix, __), numbers in groups.items()
     )
 
 

@@ -37,7 +37,8 @@ def keep(answer: Results, progress: str, wait: bool) -> None:
     path = answer_path(progress)
     with suppress(OSError), open(path, "x", opener=lambda at, flags: os.open(at, flags, 0o600)) as file:
         try:
-            print(json.dumps(answer), file=file, flush=True)
+            file.write(json.dumps(answer) + "\n")
+            file.flush()
             until(lambda: not wait or not os.path.exists(path), 60)
         finally:
             if wait:

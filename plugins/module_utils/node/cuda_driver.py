@@ -66,7 +66,7 @@ class Driver:
 
 def expected() -> List[int]:
     scale, shift = 1, 0
-    for _ in range(ROUNDS):
+    for __ in range(ROUNDS):
         scale, shift = scale * MULTIPLIER % 2**32, (shift * MULTIPLIER + INCREMENT) % 2**32
     return [(scale * block + shift) % 2**32 for block in range(BLOCKS)]
 

@@ -21,7 +21,7 @@ def decode(output: str) -> Iterator[Any]:
     for words in map(str.split, output.splitlines()):
         if words[-3:-2] == [MARK]:
             pieces.setdefault(words[-2], []).append(words[-1])
-    for _, parts in sorted(pieces.items()):
+    for __, parts in sorted(pieces.items()):
         # A task that was killed halfway counts as one that did not answer.
         with suppress(ValueError, zlib.error):
             yield json.loads(zlib.decompress(base64.b64decode("".join(parts))).decode())

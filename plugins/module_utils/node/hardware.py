@@ -108,7 +108,7 @@ def collect(ask_driver: bool = True, modes: bool = False) -> Hardware:
 
 
 def _fields(text: str) -> Dict[str, str]:
-    return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in text.splitlines())}
+    return {key.strip(): value.strip() for key, __, value in (line.partition(":") for line in text.splitlines())}
 
 
 def _local_cpus(hardware: GpuFiles, address: str) -> List[int]:

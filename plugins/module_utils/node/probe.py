@@ -59,7 +59,7 @@ def _measure(task: Task, name: str, arguments: Dict[str, Any]) -> None:
 def main(options: Options) -> None:
     task = observe(options)
     if options.get("batch"):
-        sys.exit(0 if "open" in task["devices"].values() else NO_GPU)
+        sys.exit(0 if "open" in task["devices"].values() else NO_GPU)  # pylint: disable=ansible-bad-function
     if "call_back" in options:
         _send(framing.encode("0", task), options["call_back"])
     else:

@@ -146,11 +146,11 @@ def plan(kind: str, have: Objects, want: DeclaredObjects, resources: Objects) ->
                 directives.append(f"delete {kind} {name}")
             continue
         changed = differences(kind, have.get(name, {}), new, resources)
-        setting = ",".join(f"{key}={quote(value)}" for key, (_, value) in changed.items() if value is not None)
-        unsetting = ",".join(key for key, (_, value) in changed.items() if value is None)
+        setting = ",".join(f"{key}={quote(value)}" for key, (__, value) in changed.items() if value is not None)
+        unsetting = ",".join(key for key, (__, value) in changed.items() if value is None)
         if name not in have:
             changes.append(
-                f"+ {kind} {name}: {', '.join(f'{key} {value}' for key, (_, value) in changed.items())}".rstrip(": ")
+                f"+ {kind} {name}: {', '.join(f'{key} {value}' for key, (__, value) in changed.items())}".rstrip(": ")
             )
             directives.append(f"create {kind} {name} {setting}".rstrip())
         elif changed:

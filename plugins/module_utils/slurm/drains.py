@@ -34,7 +34,7 @@ _WORDINGS = {
 
 def slurms_cause(reason: str, set_by: str, config: Record) -> str:
     """Why Slurm took the node out, or nothing if the reason is somebody else's. `config` is `scontrol show config`."""
-    name, _, uid = config.get("SlurmUser", "").rstrip(")").partition("(")
+    name, __, uid = config.get("SlurmUser", "").rstrip(")").partition("(")
     if set_by not in (name, uid):
         return ""
     return next((cause for cause, wording in _WORDINGS.items() if wording.fullmatch(reason)), "")

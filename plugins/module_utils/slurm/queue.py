@@ -180,7 +180,8 @@ class Queue:
         return said
 
     def _read(self, process: "subprocess.Popen[str]", seconds: float, done: Callable[[str], bool]) -> str:
-        assert process.stderr
+        if not process.stderr:
+            raise AssertionError
         said, end = "", time.monotonic() + seconds
         stream = select.poll()
         stream.register(process.stderr, select.POLLIN)

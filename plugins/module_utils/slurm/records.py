@@ -78,7 +78,7 @@ def count(text: str) -> int:
 
 def tres(text: str) -> Dict[str, int]:
     """cpu=4,gres/gpu=2"""
-    return {name: count(value) for name, _, value in (item.rpartition("=") for item in text.split(",")) if name}
+    return {name: count(value) for name, __, value in (item.rpartition("=") for item in text.split(",")) if name}
 
 
 def gres(text: str) -> List[Gres]:

@@ -75,7 +75,7 @@ class SlurmRunner(Runner):
     def _on_idle_nodes(self, job: Job) -> Attempt:
         """Somebody else's job may have landed since the plan was made, and would change the placement."""
         chosen = job.nodes[: job.take]
-        for _ in range(4):
+        for __ in range(4):
             seen = self._attempt(job, chosen, set())
             if seen["outcome"] == REJECTED or seen.get("alone"):
                 return seen
@@ -147,7 +147,7 @@ class SlurmRunner(Runner):
             seen["alone"] = used <= sum(len(placement.cpus) for placement in placed.values())
         if job.should_wait:
             seen["beside"] = [
-                other for other, (state, _) in self.queue.jobs(time.monotonic()).items() if state == "RUNNING"
+                other for other, (state, __) in self.queue.jobs(time.monotonic()).items() if state == "RUNNING"
             ]
         if placed:
             for step in job.steps:

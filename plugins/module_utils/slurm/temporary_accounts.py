@@ -17,7 +17,7 @@ def remove(client: Client, step: TemporaryAccounts) -> None:
         for kind in ("accounts", "qos")
     }
     # The database hears of a job's end a moment after the controller, and until then keeps its account.
-    for _ in range(10):
+    for __ in range(10):
         try:
             apply(client, step["cluster"], absent)
             return

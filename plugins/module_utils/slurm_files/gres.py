@@ -109,8 +109,8 @@ def core_indexes(text: str) -> List[range]:
     """Cores= as Slurm reads it: characters that mean nothing to it are skipped."""
     ranges = []
     for piece in re.sub(r"[^0-9,:-]", "", text).split(","):
-        bounds, _, step = piece.partition(":")
-        low, _, high = (bound[:9] for bound in bounds.partition("-"))
+        bounds, __, step = piece.partition(":")
+        low, __, high = (bound[:9] for bound in bounds.partition("-"))
         first, last = int(low or 0), int(high.partition("-")[0] or low or 0)
         ranges.append(range(first, last, int(step)) if step.isdigit() and int(step) else range(first, last + 1))
     return ranges

@@ -78,7 +78,7 @@ def _again(
     if kinds == {"drift"}:
         target = stores[0] if in_place else runs.merge(stores, folder, named=bool(out))
         if in_place and not accept:
-            report, _ = runs.judged(runs.load(target))
+            report, __ = runs.judged(runs.load(target))
         else:
             report = runs.finish(target, say, accept)
     else:

@@ -112,7 +112,7 @@ def _state(node: SlurmNode, settings: dict[str, Pair], listed_as_down: str) -> I
 
 def _addresses(files: Files) -> dict[str, dict[str, str]]:
     addresses = {}
-    for line, _ in gres.with_defaults(files.slurm, "nodename"):
+    for line, __ in gres.with_defaults(files.slurm, "nodename"):
         names = gres.names(line)
         hosts = _one_each(gres.names(line, "nodehostname"), names)
         for name, host, address in zip(names, hosts, _one_each(gres.names(line, "nodeaddr"), hosts), strict=False):

@@ -104,7 +104,7 @@ class Rollout:
     def _reconfigure(self) -> None:
         journal = self.journal
         was_loaded = journal.loaded
-        for _ in range(3):
+        for __ in range(3):
             partitions = self._check_before_reload()
             journal.loaded = True
             self._enter("reconfigure")

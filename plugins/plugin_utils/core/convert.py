@@ -98,6 +98,7 @@ def label(value: Any) -> str:
 
 
 def setting(convert: Callable[[Any], Any], default: Any) -> Any:
+    # pylint: disable-next=invalid-field-call
     return field(default_factory=lambda: convert(default), metadata={"convert": convert})
 
 

@@ -62,7 +62,7 @@ class WaiverEntry(TypedDict, total=False):
 _DriftClass = TypedDict("_DriftClass", {"class": str}, total=False)
 
 
-class Snapshot(HostSnapshot, _DriftClass, total=False):
+class Snapshot(HostSnapshot, _DriftClass, total=False):  # pylint: disable=inherit-non-class
     """snapshots/HOST.json. One with an `error` has nothing of what the collector reads."""
 
     error: str

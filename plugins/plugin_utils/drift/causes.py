@@ -28,7 +28,7 @@ def _possible_causes(difference: Difference) -> Iterator[str]:
         if name.startswith("Partition.") and came_or_went:
             yield "slurm.conf:PartitionName"
     elif section == "gres.conf" and "." in name:
-        gres, _, attribute = name.partition(".")
+        gres, __, attribute = name.partition(".")
         yield "gpu:count" if name == "gpu.File" else "gres.conf:gpu.File"
         yield f"gres.conf:{gres}.File"
         if attribute != "File" and came_or_went:
@@ -76,6 +76,6 @@ def _by_member(text: str, everyone: set[str]) -> dict[str, str]:
         return {}
     values: dict[str, str] = {}
     for line in text.split("\n"):
-        value, _, members = line.rpartition(" for ")
+        value, __, members = line.rpartition(" for ")
         values |= dict.fromkeys(_members(members), value) if value else dict.fromkeys(everyone, members)
     return values

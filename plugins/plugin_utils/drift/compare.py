@@ -68,7 +68,7 @@ class Comparison:
         for check, difference in differences:
             if not difference.sides:
                 self._claim(check, difference)
-        for _, difference in differences:
+        for __, difference in differences:
             if difference.sides:
                 self._decide_split(difference)
         alarms = waived([*self._findings(), *others], fleet.waivers, fleet.header["started"][:10])
@@ -166,7 +166,7 @@ class Comparison:
     def _passes(self, others: list[Finding]) -> Iterator[Finding]:
         unsure = {node for finding in others if finding.status == "error" for node in finding.nodes}
         for check, summary in _SOUND.items():
-            compared = {host for (by, _), hosts in self.compared.items() if by == check for host in hosts}
+            compared = {host for (by, __), hosts in self.compared.items() if by == check for host in hosts}
             if sound := compared - self._faulted.get(check, set()) - unsure:
                 yield passed(summary, sound - {CLUSTER}).of(check)
 

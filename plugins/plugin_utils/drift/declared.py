@@ -122,25 +122,26 @@ def _settings(fleet: Fleet) -> Outcomes:
     if not declaring:
         return
     # As for `configure`, the controller's settings for slurm.conf count for all hosts.
-    _, leading = next(((host, snapshot) for host, snapshot in declaring if host.controller), declaring[0])
+    _host, leading = next(((host, snapshot) for host, snapshot in declaring if host.controller), declaring[0])
     for_all = leading["options"]
     alike: dict[tuple[str, ParsedFile, str], list[Host]] = {}
     for host, snapshot in declaring:
-        slurm_file, _, cgroup_file = host.parsed
+        slurm_file, _gres_file, cgroup_file = host.parsed
         if for_all["slurm_conf"] or for_all["slurm_conf_include"]:
             alike.setdefault(("slurm.conf", slurm_file, ""), []).append(host)
         if snapshot["options"]["cgroup_conf"] and host.node:
             alike.setdefault(("cgroup.conf", cgroup_file, repr(snapshot["options"]["cgroup_conf"])), []).append(host)
-    for (section, file, _), hosts in alike.items():
+    for (section, file, _wanted), hosts in alike.items():
         sample = hosts[0].snapshot
-        assert sample
+        if not sample:
+            raise AssertionError
         names = [host.name for host in hosts]
         if section == "slurm.conf":
             edit = settings_change(for_all["slurm_conf"], for_all["slurm_conf_include"])
-            edited, _, _ = _files_after(sample, section, edit)
+            edited, __, __ = _files_after(sample, section, edit)
             yield from declared_between(section, facts.slurm_conf(file), facts.slurm_conf(edited), names)
         else:
-            _, _, edited = _files_after(sample, section, settings_change(sample["options"]["cgroup_conf"]))
+            __, __, edited = _files_after(sample, section, settings_change(sample["options"]["cgroup_conf"]))
             yield from declared_between(section, facts.cgroup_conf(file), facts.cgroup_conf(edited), names)
 
 

@@ -62,7 +62,7 @@ class GresResolver:
 
     def gres_conf(self, parsed: tuple[ParsedFile, ...], node: str) -> NormalizedSettings:
         files = combined(*parsed)
-        _, gres_file, _ = parsed
+        __, gres_file, __ = parsed
         # NodeName= is left out, because each node may have a file of its own that differs only in that.
         node_lines = tuple(
             tuple((pair.key, pair.value, pair.path, pair.line) for pair in _after_node_name(line))
@@ -89,7 +89,7 @@ def of_slurm(snapshot: Snapshot, parsed: tuple[ParsedFile, ...], node: str, reso
         evidence = [f"{path}: {error}" for path, error in slurm["unreadable"].items()]
         yield untested("Slurm's files cannot be read", evidence=evidence, fix="Add --become.")
     elif parsed:
-        slurm_file, _, cgroup_file = parsed
+        slurm_file, __, cgroup_file = parsed
         yield "slurm.conf", slurm_conf(slurm_file, tuple(slurm.get("passwords", {}).items()))
         if node:
             yield "gres.conf", resolver.gres_conf(parsed, node)

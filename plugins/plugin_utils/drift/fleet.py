@@ -165,7 +165,7 @@ class Fleet:
         if self.cluster.name or not parsed:
             return self.cluster.nodes.get(self.cluster.node_on(known_as, snapshot))
         # With the controller down, a host's own slurm.conf still says which node it is.
-        slurm_file, _, _ = parsed
+        slurm_file, __, __ = parsed
         name = node_among(slurm_file.aliases, known_as, snapshot)
         return SlurmNode.declared_in(combined(*parsed), name) if name else None
 
@@ -212,7 +212,7 @@ class Fleet:
             else:
                 section, values = result
                 host.sections[section] = self._share(section, values)
-        host.model = next((model for model, _ in Counter(gpu.model for gpu in gpus).most_common(1)), "")
+        host.model = next((model for model, __ in Counter(gpu.model for gpu in gpus).most_common(1)), "")
         host.simulated = bool(gpus) and hardware.simulated(snapshot["hardware"], gpus)
 
     def _note_asked_for(self, watched: Watched) -> None:

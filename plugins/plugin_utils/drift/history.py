@@ -28,7 +28,7 @@ def _own_runs(parent: Path) -> Iterator[Store]:
                 status = Store(folder).path("drift-memory").stat()
                 if status.st_uid == os.geteuid() and not folder.is_symlink():
                     own_runs.append((status.st_mtime_ns, folder))
-    return (Store(folder) for _, folder in sorted(own_runs, reverse=True))
+    return (Store(folder) for __, folder in sorted(own_runs, reverse=True))
 
 
 def last(store: Store, fleet: Fleet) -> Memory:
@@ -70,5 +70,5 @@ def _drift_runs(folders: Iterable[Path]) -> list[tuple[Store, DriftHeader]]:
 
 
 def _keep_newest(runs: list[tuple[float, Path]], keep: int) -> None:
-    for _, folder in sorted(runs, reverse=True)[keep:]:
+    for __, folder in sorted(runs, reverse=True)[keep:]:
         own_files.remove(folder)

@@ -50,7 +50,7 @@ class FollowUp:
         ]
         self._present = {(*entry["identity"], host) for entry in self.open for host in entry["since"]}
         self._untested = {host for finding in self.findings if finding.status == "error" for host in _hosts(finding)}
-        self._differing_keys = {key for key, _ in comparison.headline_of}
+        self._differing_keys = {key for key, __ in comparison.headline_of}
         self.resolved: list[Resolved] = []
         for entry in earlier:
             self._follow_up(entry)
@@ -75,7 +75,7 @@ class FollowUp:
 
     def _follow_up(self, entry: OpenFinding) -> None:
         """What is no longer found is resolved only where this run looked. Elsewhere it stays open."""
-        _, key, _ = entry["identity"]
+        __, key, __ = entry["identity"]
         if key and self._fleet.ignores(key):
             return
         gone = [
@@ -96,11 +96,11 @@ class FollowUp:
 
     def _cleared(self, entry: OpenFinding, name: str) -> bool:
         """Whether this run saw enough of the host to tell that the finding has gone from it."""
-        _, key, value = entry["identity"]
+        __, key, value = entry["identity"]
         host = self._fleet.everyone.get(name)
         if not key:
             return host is not None and name not in self._untested
-        section, _, fact = key.partition(":")
+        section, __, fact = key.partition(":")
         now = host.sections[section].values.get(fact) if host and section in host.sections else None
         compared = name in self._comparison.compared.get((entry["check"], section), ())
         if not compared or (section in PARTIAL and now is None):

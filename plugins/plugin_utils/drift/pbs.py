@@ -47,7 +47,7 @@ class Pbs(Scheduler):
 
     def cpu_class(self, host: Host) -> object:
         # PBS takes ncpus from the mom, so a node with its threads switched off would be a class of its own.
-        sockets_and_cores, _, _ = host.sections["system"].values.get("cpus", "").rpartition(",")
+        sockets_and_cores, __, __ = host.sections["system"].values.get("cpus", "").rpartition(",")
         return sockets_and_cores
 
     def compare_daemons(self, fleet: Fleet) -> Outcomes:

@@ -47,7 +47,8 @@ def scheduler_from(cluster_state: Mapping[str, object]) -> Scheduler:
     cluster = cluster_from(cluster_state)
     if isinstance(cluster, PbsCluster):
         return Pbs(cluster)
-    assert isinstance(cluster, SlurmCluster)
+    if not isinstance(cluster, SlurmCluster):
+        raise AssertionError
     return Slurm(cluster)
 
 

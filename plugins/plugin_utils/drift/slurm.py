@@ -41,7 +41,8 @@ class Slurm(Scheduler):
         return self.cluster.accounting.error
 
     def cpu_class(self, host: Host) -> object:
-        assert host.node
+        if not host.node:
+            raise AssertionError
         return host.node.sockets, host.node.cores, host.node.threads
 
     def daemon_version(self, host: Host) -> str:
@@ -106,7 +107,7 @@ class Slurm(Scheduler):
         controller = fleet.controller
         if not controller or not controller.parsed:
             return
-        _, _, cgroup_file = controller.parsed
+        __, __, cgroup_file = controller.parsed
         pairs: HostsByPair = {}
         for host in fleet.hosts.values():
             if host.configless and "gres.conf" in host.sections:
@@ -161,6 +162,6 @@ def _accounting_facts(state: Entries) -> NormalizedSettings:
     values = {}
     for key, settings in state.items():
         values[label(key)] = PRESENT
-        for name, _, value in differing_values(key[0], {}, settings):
+        for name, __, value in differing_values(key[0], {}, settings):
             values[f"{label(key)}: {name}"] = mask(text(value))
     return NormalizedSettings(values)

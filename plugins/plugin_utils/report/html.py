@@ -116,7 +116,7 @@ def measurements(metrics: list[MetricEntry]) -> list[str]:
     for metric in metrics:
         by_name.setdefault((metric["name"], metric["unit"]), []).append(metric)
     lines = []
-    for (name, _), alike in by_name.items():
+    for (name, __), alike in by_name.items():
         alike.sort(key=lambda metric: metric["value"])
         if len(alike) == 1:
             lines.append(f"{name}: {_amount(alike[0])}")
@@ -138,7 +138,7 @@ def _chart(report: Report) -> _Chart:
     load = report.get("load", [])
     jobs = load[:MAX_CHARTED_JOBS]
     opened = [(job, (node, device)) for job in jobs for node, devices in job["devices"].items() for device in devices]
-    gpus = sorted({gpu for _, gpu in opened}, key=lambda gpu: tuple(map(natural, gpu)))
+    gpus = sorted({gpu for __, gpu in opened}, key=lambda gpu: tuple(map(natural, gpu)))
     end = max((job["ended"] for job in jobs), default=0) or 1
     step = next(step for power in range(9) for step in (10**power, 2 * 10**power, 5 * 10**power) if end / step <= 12)
     bars = [(job, gpus.index(gpu)) for job, gpu in opened]

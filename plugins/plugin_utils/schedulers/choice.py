@@ -13,7 +13,7 @@ from .slurm.cluster import SlurmCluster
 def scheduler_of_hosts(store: Store) -> type[Cluster]:
     """Before the cluster has been read: Slurm, unless the hosts have only PBS."""
     found: type[Cluster] = SlurmCluster
-    for _, snapshot in store.each_snapshot(store.read("run")["hosts"]):
+    for __, snapshot in store.each_snapshot(store.read("run")["hosts"]):
         if "slurm" in snapshot and snapshot["slurm"].get("bin"):
             return SlurmCluster
         if snapshot.get("pbs"):

@@ -109,7 +109,7 @@ class Cluster(ABC):
     @cached_property
     def _by_alias(self) -> dict[str, str]:
         ranked = [(rank, alias, name) for name, node in self.nodes.items() for rank, alias in enumerate(node.aliases)]
-        by_alias = {alias: name for _, alias, name in sorted(ranked, key=lambda entry: entry[0])}
+        by_alias = {alias: name for __, alias, name in sorted(ranked, key=lambda entry: entry[0])}
         return by_alias | {name: name for name in self.nodes}
 
     @property

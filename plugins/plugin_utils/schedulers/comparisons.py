@@ -12,7 +12,7 @@ def differing_names(first: NormalizedSettings, *others: NormalizedSettings) -> l
     differing: set[str] = set()
     for other in others:
         if other.values != first.values:
-            differing.update(name for name, _ in first.values.items() ^ other.values.items())
+            differing.update(name for name, __ in first.values.items() ^ other.values.items())
     if not differing:
         return []
     return list(dict.fromkeys(name for copy in (first, *others) for name in copy.values if name in differing))

@@ -156,7 +156,7 @@ class Node(ABC):
             cards = sorted(self.cards, key=lambda card: (card.address if by_address else "", natural(card.device)))
         else:
             by_device = {card.device: card for card in self.cards}
-            used, _ = self.files.gpus(self.name)
+            used, __ = self.files.gpus(self.name)
             cards = [by_device[path] for device in used for path in device.files if path in by_device]
         return cards if len(cards) == self.gpus else []
 

@@ -11,7 +11,7 @@ from ...module_utils.base.errors import ClusterError
 from ...module_utils.contracts.resources import Placement
 from ...module_utils.contracts.results import GRANTED, StepResult, Task
 
-Expect = TypeVar("Expect", covariant=True)
+Expect = TypeVar("Expect", covariant=True)  # pylint: disable=typevar-name-incorrect-variance
 Measured = TypeVar("Measured")
 
 

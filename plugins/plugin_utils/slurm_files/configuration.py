@@ -22,7 +22,7 @@ class Group:
 @lru_cache(maxsize=64)
 def _gres_in_use(slurm: Config) -> set[str]:
     lines = with_defaults(slurm, "nodename")
-    return {item.name for _, settings in lines for item in declared_in(settings) if item.number}
+    return {item.name for __, settings in lines for item in declared_in(settings) if item.number}
 
 
 @dataclass(eq=False)

@@ -124,7 +124,7 @@ def _paths(key: str, kind: str, value: str, plugin_folders: list[str]) -> Iterat
         yield FOLDER, os.path.dirname(value.rstrip("/").partition("%")[0])
     elif kind == PLUGIN:
         for plugin in value.split(","):
-            prefix, _, name = plugin.rpartition("/")
+            prefix, __, name = plugin.rpartition("/")
             if name.lower() != "none" and (prefix or key in _PLUGIN_KINDS) and all(plugin_folders):
                 file = f"{prefix or _PLUGIN_KINDS[key]}_{name}.so"
                 yield PLUGIN, ":".join(f"{folder}/{file}" for folder in plugin_folders)

@@ -116,7 +116,7 @@ def _record(line: Line) -> str:
 
 def _unreadable(normalized: NormalizedSettings, config: Config) -> None:
     """Text that Slurm would refuse is never the same as none."""
-    bad = [line for line in config.lines if line.rest] + [line for line, _ in config.failed_includes]
+    bad = [line for line in config.lines if line.rest] + [line for line, __ in config.failed_includes]
     normalized.add("unreadable", "\n".join(line.text for line in bad), bad[0].where if bad else "")
 
 
@@ -197,16 +197,16 @@ def add_gres(normalized: NormalizedSettings, name: str, lines: list[Line], types
     rank = {kind.lower(): position for position, kind in reversed(list(enumerate(types)))}
     described = zip(gres_edit.meaning(lines), _line_of_each(lines), strict=True)
     devices = sorted(described, key=lambda pair: rank.get(pair[0].type.lower(), len(rank)))
-    paths = ["+".join(device.files) for device, _ in devices if device.files]
+    paths = ["+".join(device.files) for device, __ in devices if device.files]
     normalized.add(f"{name}.File", fold_in_order(paths), lines[0].where)
     if name != "gpu" or not paths:
-        normalized.add(f"{name}.Count", f"{sum(device.number or 0 for device, _ in devices):.0f}", lines[0].where)
+        normalized.add(f"{name}.Count", f"{sum(device.number or 0 for device, __ in devices):.0f}", lines[0].where)
     attributes = {
-        "Type": [device.type.lower() for device, _ in devices],
-        "Cores": [device.cores for device, _ in devices],
-        "Links": [device.links for device, _ in devices],
-        "Flags": [",".join(sorted(device.flags)) for device, _ in devices],
-        "Shares": [f"{device.number or 0:g}" for device, _ in devices],
+        "Type": [device.type.lower() for device, __ in devices],
+        "Cores": [device.cores for device, __ in devices],
+        "Links": [device.links for device, __ in devices],
+        "Flags": [",".join(sorted(device.flags)) for device, __ in devices],
+        "Shares": [f"{device.number or 0:g}" for device, __ in devices],
     }
     for attribute, values in attributes.items():
         by_value: dict[str, list[str]] = {}
@@ -223,4 +223,4 @@ def add_gres(normalized: NormalizedSettings, name: str, lines: list[Line], types
 
 
 def _line_of_each(lines: list[Line]) -> Iterable[Line]:
-    return (line for line in lines for _ in range(len(gres.devices(line)) or 1))
+    return (line for line in lines for __ in range(len(gres.devices(line)) or 1))

@@ -129,7 +129,7 @@ def _mixtures(records: list[GresRecord]) -> Iterator[Problem]:
         ("Type", [line.get("type") for line in lines]),
     ):
         if any(having) and not all(having):
-            value = next(pair.value for pair in having if pair) if key == "Type" else "DEVICE"
+            value = next((pair.value for pair in having if pair), "") if key == "Type" else "DEVICE"
             lacking = lines[having.index(None)]
             yield fatal(f"some {name} lines have {key}= and others do not", write(lacking, **{key: value}), lacking)
     if len(records) > 1 and not any(record.files or record.type for record in records):

@@ -9,6 +9,8 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -50,7 +52,7 @@ def load_for(run: Run) -> list[Suite]:
     if SUITE not in run.settings.suites:
         return []
     suites = load(run.settings.check_files)
-    commands = {f"{SUITE}.{command['name']}" for command, _ in run.site_checks}
+    commands = {f"{SUITE}.{command['name']}" for command, __ in run.site_checks}
     if both := sorted(commands & {check.id for suite in suites for check in suite.checks}):
         raise UsageError(f"{both[0]} is in both validate_check_files and validate_site_checks. Rename one of them.")
     return suites
@@ -58,9 +60,10 @@ def load_for(run: Run) -> list[Suite]:
 
 def _executed(path: Path) -> ModuleType:
     """Not imported, which would leave a __pycache__ among the site's files."""
-    module = ModuleType(f"clusterproof_site_{path.stem}")
+    name = f"clusterproof_site_{path.stem}"
+    module = module_from_spec(ModuleSpec(name, SourceFileLoader(name, str(path))))
     module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # dataclasses look for their module there
+    sys.modules[name] = module  # dataclasses look for their module there
     try:
         with path.open("rb") as file:
             source = file.read(MAX_BYTES + 1)
@@ -78,7 +81,7 @@ def _executed(path: Path) -> ModuleType:
 
 
 def _problem(check: Check, known: set[str]) -> str:
-    suite, _, name = check.id.partition(".")
+    suite, __, name = check.id.partition(".")
     try:
         convert.label(name)
     except ValueError as error:

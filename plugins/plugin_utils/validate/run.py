@@ -135,13 +135,15 @@ class Run:
     @property
     def slurm(self) -> SlurmCluster:
         """The cluster, for a planner or a check that is only for Slurm."""
-        assert isinstance(self.cluster, SlurmCluster)
+        if not isinstance(self.cluster, SlurmCluster):
+            raise AssertionError
         return self.cluster
 
     @property
     def pbs(self) -> PbsCluster:
         """The cluster, for a planner or a check that is only for PBS."""
-        assert isinstance(self.cluster, PbsCluster)
+        if not isinstance(self.cluster, PbsCluster):
+            raise AssertionError
         return self.cluster
 
     @cached_property
@@ -282,7 +284,8 @@ class Run:
 
     def target(self, node: Node) -> SubmitTarget:
         target = self.access[node.name].target
-        assert target
+        if not target:
+            raise AssertionError
         return target
 
     def gives_whole_nodes(self, node: Node) -> bool:

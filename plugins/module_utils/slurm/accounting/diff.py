@@ -42,7 +42,7 @@ def describe(have: Entries, want: Entries) -> Dict[EntryKey, str]:
             )
             lines[key] = f"~ {label(key)}: {', '.join(values)}"
         else:
-            values = (f"{name} {text(new)}" for name, _, new in differing_values(key[0], {}, want[key]))
+            values = (f"{name} {text(new)}" for name, __, new in differing_values(key[0], {}, want[key]))
             lines[key] = f"+ {label(key)}: {', '.join(values)}".rstrip(": ")
     return lines
 

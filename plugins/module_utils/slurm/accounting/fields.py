@@ -103,7 +103,7 @@ def above(state: Entries, key: EntryKey) -> EntryKey:
     return ("account", name) if name else ()
 
 
-def lineage(state: Entries, key: EntryKey) -> "list[Key]":
+def lineage(state: Entries, key: EntryKey) -> "list[EntryKey]":
     """The key, then each account above it. It ends early at a cycle."""
     chain = {key: None}
     while above(state, key) and above(state, key) not in chain:

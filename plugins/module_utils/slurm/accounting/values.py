@@ -191,7 +191,7 @@ class Tres(ValueKind):
 
     def printed(self, text: str) -> Any:
         items = (item.rpartition("=") for item in text.lower().split(","))
-        return {name: self._amount(name, amount) for name, _, amount in items if name} or None
+        return {name: self._amount(name, amount) for name, __, amount in items if name} or None
 
     def shown(self, value: Any) -> Any:
         return {

@@ -181,7 +181,7 @@ class Planner:
                     words = _words(_arguments(key, self.state[key], want[key], some))
                     groups.setdefault((2 * depth + turn, (key[0], *key[2:]), words), []).append(key[1])
             self.state[key] = merged(want[key], {"coordinators": self.state[key].get("coordinators")})
-        for (_, where, words), names in sorted(groups.items(), key=lambda group: group[0][0]):
+        for (__, where, words), names in sorted(groups.items(), key=lambda group: group[0][0]):
             # If one command moves an account and another below it, Slurm leaves the lineage under those wrong.
             moves = words[0].lower().startswith("parent=")
             batches = [[name] for name in names] if moves else [names]

@@ -48,7 +48,7 @@ def differences(slurm: Config, cluster: SlurmCluster) -> Iterator[tuple[str, str
     yield from ((name, "", "", "exists") for name in lines if name not in cluster.partitions)
     defaults = [
         name
-        for name, (_, own) in lines.items()
+        for name, (__, own) in lines.items()
         if "default" in own and _plain("Default", own["default"].value) == "yes"
     ]
     for name, (line, settings) in lines.items():
@@ -70,7 +70,7 @@ def differences(slurm: Config, cluster: SlurmCluster) -> Iterator[tuple[str, str
 def _shown(record: dict[str, str]) -> Values:
     values = {key.lower(): value for key, value in record.items()}
     for setting in filter(None, values.get("jobdefaults", "").split(",")):
-        key, _, value = setting.partition("=")
+        key, __, value = setting.partition("=")
         values[key.lower()] = value
     return values
 

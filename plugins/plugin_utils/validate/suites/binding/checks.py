@@ -50,7 +50,7 @@ def _pictured(finding: Finding, node: Node, job: Observation[object] | None = No
     given, cores = node.cards_at(placement.indexes()), sorted({cpu // node.threads for cpu in placement.cpus})
     own = {core // node.cores for core in cores}
     wrong = {card.device: "no core here" for card in given if not node.sockets_near(card) & own}
-    wrong |= {card.device: f"gres.conf: {_sockets(said)}" for _, card, said in _misplaced(node)}
+    wrong |= {card.device: f"gres.conf: {_sockets(said)}" for __, card, said in _misplaced(node)}
     gpus = [
         PicturedGpu(
             device=card.device,

@@ -45,8 +45,8 @@ def _bad_files(node: Node, listed: list[Device]) -> Iterator[Finding]:
     for what, bad in (("does not exist, so slurmd would not start", missing), ("is not a device", not_devices)):
         if bad:
             fix = f"Correct File= on {NODES}. The driver has {fold(card.device for card in node.cards) or 'no GPU'}."
-            evidence = list(dict.fromkeys(shown(line) for _, line in bad))
-            yield failed(f"{fold(path for path, _ in bad)} {what}", evidence=evidence, fix=fix)
+            evidence = list(dict.fromkeys(shown(line) for __, line in bad))
+            yield failed(f"{fold(path for path, __ in bad)} {what}", evidence=evidence, fix=fix)
 
 
 def _mixed_types(node: Node, listed: list[Device]) -> Iterator[Finding]:
@@ -102,7 +102,8 @@ def autodetect(run: Run, node: Node) -> Iterator[Finding]:
     if not node.files or kind not in DETECTORS:
         return
     installed = node.snapshot["slurm"]["detection"]
-    assert installed, "the collector looks for the plugins whenever gres.conf has AutoDetect"
+    if not installed:
+        raise AssertionError("the collector looks for the plugins whenever gres.conf has AutoDetect")
     evidence = [str(node.files.gres.settings.get("autodetect") or f"AutoDetect={kind}")]
     models = sorted({card.model.lower().replace(" ", "_") for card in node.cards})
     lost = [name for name in node.gpu_types if not any(name.lower() in model for model in models)]

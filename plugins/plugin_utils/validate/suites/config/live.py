@@ -118,7 +118,8 @@ def _unlike(copy: NormalizedSettings, original: NormalizedSettings) -> list[str]
 
 def _slurm_conf(snapshot: Snapshot) -> ParsedFile:
     parsed = parsed_files(snapshot)
-    assert parsed
+    if not parsed:
+        raise AssertionError
     return parsed.slurm
 
 
@@ -145,7 +146,8 @@ def copies(run: Run) -> Iterator[Finding]:
         return _unlike(of_slurm(copy.config), original) if original else []
 
     for node in nodes:
-        assert node.files
+        if not node.files:
+            raise AssertionError
         warning = partial(failed, nodes=[node.name], status="warn")
         if evidence := differences(_slurm_conf(node.snapshot)):
             fix = f"Copy slurm.conf from {host} to {NODES}, and reload."

@@ -196,7 +196,7 @@ def compute(run: Run, node: Node) -> Iterator[Finding]:
     if not runs:
         return
     job = runs[0][0]
-    gpus = [gpu for _, result in runs for gpu in result["gpus"]]
+    gpus = [gpu for __, result in runs for gpu in result["gpus"]]
     fix = f"Read `dmesg` on {NODES} for Xid errors, and run the vendor's diagnostics."
     if errors := [f"job {job.id} on {node.name}: {result['error']}" for job, result in runs if result["error"]]:
         fix = (

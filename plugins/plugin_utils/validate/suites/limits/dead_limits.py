@@ -104,7 +104,7 @@ def _in_force(cluster: SlurmCluster) -> Iterator[tuple[Limit, list[Limit], _Subm
 
 def untyped_escapes(cluster: SlurmCluster) -> Iterator[DeadLimit]:
     filtered = bool(cluster.words("JobSubmitPlugins"))
-    for limit, beside, _ in _in_force(cluster):
+    for limit, beside, __ in _in_force(cluster):
         name, typed = limit.tres.partition(":")[:2]
         caps = [other.value for other in beside if other.tres == name and _covers(other, limit)]
         if typed and not any(cap <= limit.value for cap in caps):

@@ -56,7 +56,7 @@ def at_and_over(plan: Plan) -> None:
 
 def _capacity(node: Node, tres: str) -> int:
     """The most that one job can have on the node. Shares come from a single GPU."""
-    name, _, kind = tres.removeprefix("gres/").partition(":")
+    name, __, kind = tres.removeprefix("gres/").partition(":")
     total = sum(gres.number for gres in node.gres if gres.name == name and kind.lower() in ("", gres.type.lower()))
     return total if name == "gpu" else min(total, max(units(node, name), default=0))
 

@@ -100,7 +100,7 @@ def contention(run: Run) -> Iterator[Finding]:
     jobs = _jobs(run)
     if not jobs:
         return
-    overlaps = sum(1 for _ in _side_by_side(jobs))
+    overlaps = sum(1 for __ in _side_by_side(jobs))
     waited = [job for job in jobs if job.queued and any(job.submitted < other.ended <= job.started for other in jobs)]
     pairs = plural(overlaps, "pair")
     evidence = [f"of {plural(len(jobs), 'job')}, {len(waited)} waited for others, and {pairs} ran side by side"]

@@ -117,11 +117,11 @@ def _judged(case: CaseResult) -> Finding:
     ]
     if not problems:
         return passed(
-            f"{case['name']}: as expected", evidence=[job["exec_vnode"] for job, _ in jobs if job.get("exec_vnode")]
+            f"{case['name']}: as expected", evidence=[job["exec_vnode"] for job, __ in jobs if job.get("exec_vnode")]
         )
     evidence = [
         f"job {job['id']} ({job['request']}): substate {job.get('substate')}, {job.get('comment', 'no comment')}"
-        for job, _ in jobs
+        for job, __ in jobs
         if job["id"]
     ]
     offline = [name for name, node in case["nodes"].items() if "offline" in node["state"]]

@@ -45,7 +45,7 @@ def command(run: Run) -> Iterator[Finding]:
 def _on_no_node(run: Run, hosts: frozenset[str]) -> Finding:
     """A group's list takes the place of the one for all hosts, which often leaves that one only on the controller."""
     summary = f"the check is set only for {fold(hosts)}, and runs only on the GPU nodes in scope that have it"
-    has_others = any(holding(holders, run.nodes) for _, holders in run.site_checks)
+    has_others = any(holding(holders, run.nodes) for __, holders in run.site_checks)
     out_of_scope = any(run.cluster.nodes[host].gpus for host in hosts if host in run.cluster.nodes)
     if has_others or out_of_scope:
         return skipped(summary)
