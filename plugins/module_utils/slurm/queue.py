@@ -181,7 +181,7 @@ class Queue:
 
     def _read(self, process: "subprocess.Popen[str]", seconds: float, done: Callable[[str], bool]) -> str:
         if not process.stderr:
-            raise AssertionError
+            raise AssertionError("command.start gives every process a pipe")
         said, end = "", time.monotonic() + seconds
         stream = select.poll()
         stream.register(process.stderr, select.POLLIN)

@@ -48,7 +48,7 @@ def scheduler_from(cluster_state: Mapping[str, object]) -> Scheduler:
     if isinstance(cluster, PbsCluster):
         return Pbs(cluster)
     if not isinstance(cluster, SlurmCluster):
-        raise AssertionError
+        raise AssertionError("a cluster that is not PBS's is Slurm's")
     return Slurm(cluster)
 
 

@@ -42,7 +42,7 @@ class Slurm(Scheduler):
 
     def cpu_class(self, host: Host) -> object:
         if not host.node:
-            raise AssertionError
+            raise AssertionError("only a node has a class by its CPUs")
         return host.node.sockets, host.node.cores, host.node.threads
 
     def daemon_version(self, host: Host) -> str:

@@ -136,14 +136,14 @@ class Run:
     def slurm(self) -> SlurmCluster:
         """The cluster, for a planner or a check that is only for Slurm."""
         if not isinstance(self.cluster, SlurmCluster):
-            raise AssertionError
+            raise AssertionError("this is only for Slurm; give the check or the planner on=SLURM")
         return self.cluster
 
     @property
     def pbs(self) -> PbsCluster:
         """The cluster, for a planner or a check that is only for PBS."""
         if not isinstance(self.cluster, PbsCluster):
-            raise AssertionError
+            raise AssertionError("this is only for PBS; give the check or the planner on=PBS")
         return self.cluster
 
     @cached_property
@@ -285,7 +285,7 @@ class Run:
     def target(self, node: Node) -> SubmitTarget:
         target = self.access[node.name].target
         if not target:
-            raise AssertionError
+            raise AssertionError("jobs cannot reach the node; plan only for run.reachable")
         return target
 
     def gives_whole_nodes(self, node: Node) -> bool:

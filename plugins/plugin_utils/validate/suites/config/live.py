@@ -119,7 +119,7 @@ def _unlike(copy: NormalizedSettings, original: NormalizedSettings) -> list[str]
 def _slurm_conf(snapshot: Snapshot) -> ParsedFile:
     parsed = parsed_files(snapshot)
     if not parsed:
-        raise AssertionError
+        raise AssertionError("only a host whose files were read is compared")
     return parsed.slurm
 
 
@@ -147,7 +147,7 @@ def copies(run: Run) -> Iterator[Finding]:
 
     for node in nodes:
         if not node.files:
-            raise AssertionError
+            raise AssertionError("only a node whose files were read is compared")
         warning = partial(failed, nodes=[node.name], status="warn")
         if evidence := differences(_slurm_conf(node.snapshot)):
             fix = f"Copy slurm.conf from {host} to {NODES}, and reload."
