@@ -134,7 +134,7 @@ def _settings(fleet: Fleet) -> Outcomes:
     for (section, file, _wanted), hosts in alike.items():
         sample = hosts[0].snapshot
         if not sample:
-            raise AssertionError
+            raise AssertionError("a host that declares something keeps its snapshot")
         names = [host.name for host in hosts]
         if section == "slurm.conf":
             edit = settings_change(for_all["slurm_conf"], for_all["slurm_conf_include"])
