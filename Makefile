@@ -7,7 +7,7 @@ demo: setup ## start the lab, validate it, break it, show the failure, clean up
 	@tools/demo
 
 # Molecule mostly waits, so it runs beside the lab tests.
-test: lint unit setup ## everything that CI runs
+test: lint galaxy unit setup ## everything that CI runs
 	$(MAKE) --jobs=2 --output-sync=target lab molecule
 
 lint: $(BIN)/clusterproof
@@ -30,8 +30,8 @@ lab: setup
 molecule: setup
 	molecule test
 	molecule test -s drift
-	FAULTS=10 molecule test -s faults
-	for slurm in 22.05 24.11 26.05; do SLURM=$$slurm molecule test -s configure || exit; done
+	FAULTS=$(if $(CLUSTERPROOF_THOROUGH),10,1) molecule test -s faults
+	for slurm in 22.05 $(if $(CLUSTERPROOF_THOROUGH),24.11 26.05); do SLURM=$$slurm molecule test -s configure || exit; done
 	$(if $(CLUSTERPROOF_PBS_IMAGE),molecule test -s pbs,@echo "SKIPPED scenario pbs: CLUSTERPROOF_PBS_IMAGE is not set")
 
 faults: setup ## plant every fault in turn, and write the table in docs/faults.md

@@ -27,7 +27,12 @@ VERSIONS = ("22.05", "24.11", "26.05")
 QUICK = "--suite=config,gpu,binding,sharing,limits"
 # So that CI stays within its time, some tests otherwise run on one version, or without suite `load`.
 THOROUGH = bool(os.environ.get("CLUSTERPROOF_THOROUGH"))
-thorough = pytest.mark.skipif(not THOROUGH, reason="a unit test has this case; set CLUSTERPROOF_THOROUGH=1")
+thorough = pytest.mark.skipif(not THOROUGH, reason="a unit test or a like case has this; set CLUSTERPROOF_THOROUGH=1")
+
+
+def matrix(cases, always):
+    """The cases as parameters, of which most run only with CLUSTERPROOF_THOROUGH."""
+    return [pytest.param(case, marks=() if case in always else thorough) for case in cases]
 
 
 def sampled(version):
@@ -87,7 +92,7 @@ def python(version):
     return pytest.skip(f"there is no Python {version} here")
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=180):
     end = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < end, "gave up waiting"

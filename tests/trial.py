@@ -8,8 +8,8 @@ from tests.harness import QUICK
 FAULTS = catalogue()
 BRIEF = [name for name, fault in FAULTS.items() if not fault.get("slow")]
 EVERY_VERSION = ("constrain-devices-off", "cores-swapped", "device-removed", "surplus-gpus")
-# The lab tests see each check fail, by its first fault. In CI, scenario `faults` takes its sample from the others.
-ALWAYS = {*EVERY_VERSION, *{FAULTS[name]["caught_by"]: name for name in reversed(BRIEF)}.values()}
+# These are recorded for the unit tests. In CI, scenario `faults` takes its sample from the others.
+FIRST_OF_EACH_CHECK = {*EVERY_VERSION, *{FAULTS[name]["caught_by"]: name for name in reversed(BRIEF)}.values()}
 # What a busy host makes the daemons log, whatever the fault.
 NOISE = re.compile(r"Connection reset by peer|Temporary failure in name resolution")
 

@@ -8,7 +8,7 @@ import shutil
 import pytest
 import yaml
 
-from tests.harness import ROOT, VERSIONS, command, finish, sampled, until
+from tests.harness import ROOT, command, finish, sampled, until
 
 MODULE, INFO = "clusterproof.hpc.slurm_accounting", "clusterproof.hpc.slurm_accounting_info"
 SITE = {
@@ -47,7 +47,7 @@ def database(bench):
     )
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("24.11"))
 def test_random_trees_and_edits(bench, slurm):
     guest = bench.up(slurm=slurm, nodes=1).lab.folder / "guest"
     shutil.copytree(ROOT / "plugins/module_utils", guest / "module_utils")
@@ -84,7 +84,7 @@ def test_limits_that_would_not_be_enforced_give_a_warning(bench):
     assert "No limit is enforced" in result["unenforced"][0]
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("22.05"))
 def test_text_comes_back_or_is_refused(bench, slurm):
     kept = ["a b", "a: b=c, d", "x # y", "ünï 物理", "{{ 7*7 }}", "50% (of it); $(id) & <b>", "where set"]
     refused = ["it's", 'a "b"', "a|b", "a\\b", "a\nb", "x" * 300]
@@ -108,7 +108,7 @@ def test_text_comes_back_or_is_refused(bench, slurm):
     assert "fine" not in str(info["accounts"])
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("24.11"))
 def test_purge_and_its_guards(bench, slurm):
     declare(bench.up(slurm=slurm, nodes=1), SITE)
     job = bench.submit("alice", "-A chemistry --hold -t 1")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness import QUICK, sampled, until
+from tests.harness import QUICK, matrix, sampled, until
 
 
 def fill_node2(bench):
@@ -11,7 +11,7 @@ def fill_node2(bench):
     return [running, *(bench.submit("alice", "-w node2 --gres=gpu:1 -t 60") for _ in range(3))]
 
 
-@pytest.mark.parametrize("parameters", ["", "defer"])
+@pytest.mark.parametrize("parameters", matrix(["", "defer"], always=[""]))
 def test_the_free_node_is_validated_past_a_queue(bench, parameters):
     # Every job must queue here, and waits for a scheduling pass. These settings only make the passes come sooner.
     bench.up(gpus=2, settings={"SchedulerParameters": f"{parameters},batch_sched_delay=0,sched_interval=1".strip(",")})
@@ -190,14 +190,14 @@ def test_a_reservation_that_others_may_use_does_not_make_a_preempting_partition_
     assert bench.sh("squeue -h --states=all") == ""
 
 
-@pytest.mark.parametrize(
-    "setting",
-    [
-        "PartitionName=cpu Nodes=ALL Default=YES MaxCPUsPerNode=4",
-        "PartitionName=debug Nodes=ALL PriorityTier=9 MaxTime=2",
-        "DefMemPerCPU=200",
-    ],
-)
+PARTITION_LIMITS = [
+    "DefMemPerCPU=200",
+    "PartitionName=cpu Nodes=ALL Default=YES MaxCPUsPerNode=4",
+    "PartitionName=debug Nodes=ALL PriorityTier=9 MaxTime=2",
+]
+
+
+@pytest.mark.parametrize("setting", matrix(PARTITION_LIMITS, always=PARTITION_LIMITS[:1]))
 def test_a_partitions_limits_raise_no_alarm(bench, setting):
     bench.up().edit(f"echo '{setting}' >>slurm.conf")
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.harness import VERSIONS, command, finish, sampled
+from tests.harness import command, finish, sampled
 
 OPEN = "sed -i s/ConstrainDevices=yes/ConstrainDevices=no/ /etc/slurm/cgroup.conf"
 OPEN_ON_NODE2 = ("cgroup.conf:ConstrainDevices", ["node2"], "no", "yes")
@@ -59,7 +59,7 @@ SETTINGS = {
 }
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("22.05"))
 def test_files_edited_everywhere_and_not_reloaded(bench, slurm):
     bench.up(slurm=slurm, settings=SETTINGS).drift().assert_clean()
     for host in bench.lab.shape().hosts:

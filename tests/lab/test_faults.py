@@ -4,17 +4,23 @@ import os
 
 import pytest
 
-from tests.harness import QUICK, THOROUGH, VERSIONS, sampled
+from tests import recordings
+from tests.harness import QUICK, VERSIONS, matrix, sampled, thorough
 from tests.site_checks import WITH_JOBS, WITHOUT_JOBS
-from tests.trial import ALWAYS, EVERY_VERSION, FAULTS, Trial, assert_caught
+from tests.trial import EVERY_VERSION, FAULTS, FIRST_OF_EACH_CHECK, Trial, assert_caught
 
-EXTRA = pytest.mark.skipif(not THOROUGH, reason="another fault tries the same check; set CLUSTERPROOF_THOROUGH=1")
+ALWAYS = {
+    ("constrain-devices-off", "22.05"),
+    ("cores-swapped", "26.05"),
+    ("device-removed", "24.11"),
+    ("surplus-gpus", "24.11"),
+}
 
 
 @pytest.mark.parametrize(
     ("name", "slurm"),
     [
-        pytest.param(name, slurm, marks=() if name in ALWAYS else EXTRA)
+        pytest.param(name, slurm, marks=() if (name, slurm) in ALWAYS else thorough)
         for name in FAULTS
         for slurm in (VERSIONS if name in EVERY_VERSION else ["24.11"])
     ],
@@ -23,10 +29,13 @@ def test_fault_is_caught(bench, name, slurm):
     """Scenario `faults` runs every suite on each. Here most get only the one that should catch them."""
     bench.up(slurm=slurm, nodes=FAULTS[name].get("nodes", 2))
 
-    Trial(bench, name, every_suite=name in EVERY_VERSION).catch()
+    outcome = Trial(bench, name, every_suite=name in EVERY_VERSION).catch()
+
+    if name in FIRST_OF_EACH_CHECK and slurm == "24.11":
+        recordings.save(outcome.folder, "faults", name)
 
 
-@pytest.mark.parametrize("name", EVERY_VERSION)
+@pytest.mark.parametrize("name", matrix(EVERY_VERSION, always=["cores-swapped"]))
 def test_an_inventory_of_the_controller_alone_finds_the_same(bench, name):
     bench.up().plant(name)
 

@@ -6,7 +6,7 @@ from ansible_collections.clusterproof.hpc.plugins.module_utils.base.hostlist imp
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.slurm.observation import allocated
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.binding.jobs import ANY_JOB
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.limits.jobs import AT, OVER
-from tests.harness import QUICK, VERSIONS, sampled
+from tests.harness import QUICK, VERSIONS, sampled, thorough
 
 # CPU_IDs / GPU indexes on each node, as Slurm's own test suite expects them. For n00-n03, only the totals.
 BOTH = "0-1,16-17"
@@ -98,9 +98,9 @@ def test_two_cr_cpu_nodes_with_one_gpu_each(bench, slurm):
 @pytest.mark.parametrize(
     "shape",
     [
-        pytest.param({"sockets": 1, "gpus": 1}, id="1 socket, 1 GPU"),
+        pytest.param({"sockets": 1, "gpus": 1}, id="1 socket, 1 GPU", marks=thorough),
         pytest.param({"cores": 56, "gpus": 8}, id="2 x 56 cores, 8 GPUs"),
-        pytest.param({"sockets": 4, "gpus": 2}, id="4 sockets, 2 GPUs"),
+        pytest.param({"sockets": 4, "gpus": 2}, id="4 sockets, 2 GPUs", marks=thorough),
     ],
 )
 def test_other_shapes(bench, shape, slurm):

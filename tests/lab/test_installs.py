@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import ROOT, SCRIPTS, python
+from tests.harness import ROOT, SCRIPTS, matrix, python, thorough
 
 CLEAN = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "ANSIBLE", "VIRTUAL"))}
 
@@ -58,7 +58,7 @@ def assert_reported(folder, suites):
     ("origin", "controller", "core"),
     [
         pytest.param("tarball", "3.10", "ansible-core==2.16.*", id="tarball, ansible-core 2.16"),
-        pytest.param("git", "3.15", "ansible-core", id="git, the newest ansible-core"),
+        pytest.param("git", "3.15", "ansible-core", id="git, the newest ansible-core", marks=thorough),
     ],
 )
 def test_galaxy_install_with_ansible_core_alone(bench, source, origin, controller, core):
@@ -80,7 +80,7 @@ def test_galaxy_install_with_ansible_core_alone(bench, source, origin, controlle
     assert bench.sh("sacctmgr -nP show account new format=account") == "new"
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", matrix(["wheel", "git"], always=["wheel"]))
 def test_pip_install(bench, source, origin):
     folder = bench.folder
     if origin == "wheel":

@@ -11,7 +11,7 @@ from ansible_collections.clusterproof.hpc.plugins.module_utils.base import hostl
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm.versions import version_of
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm_files import conf, gres
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files import defaults, resolve, syntax
-from tests.harness import VERSIONS
+from tests.harness import VERSIONS, sampled
 
 CASES = 400
 HEAD = "ClusterName=lab\nSlurmctldHost=ctl\nSelectType=select/cons_tres\nSlurmdSpoolDir=/tmp\n"
@@ -178,7 +178,7 @@ def test_host_lists(bench):
     assert [line.split() for line in said.splitlines()] == [hostlist.expand(text) for text in lists]
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("26.05"))
 def test_writing_the_defaults_out_changes_nothing(bench, slurm):
     def shown():
         said = bench.sh("scontrol show config; scontrol show partition; scontrol show node | grep -o 'TmpDisk.*'")

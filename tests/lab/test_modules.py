@@ -5,7 +5,7 @@ import importlib
 import pytest
 import yaml
 
-from tests.harness import ROOT, VERSIONS
+from tests.harness import ROOT, sampled
 
 GRES, INFO, CONF = (f"clusterproof.hpc.{name}" for name in ("slurm_gres", "slurm_gres_info", "slurm_conf"))
 
@@ -17,7 +17,7 @@ def gpus(**first):
     ]
 
 
-@pytest.mark.parametrize("slurm", VERSIONS)
+@pytest.mark.parametrize("slurm", sampled("26.05"))
 def test_a_bad_candidate_changes_nothing(bench, slurm):
     bench.up(slurm=slurm)
     before = bench.files(), bench.sh("scontrol show node | grep -i 'start\\|state\\|gres'")

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.harness import QUICK, THOROUGH
+from tests import recordings
+from tests.harness import QUICK, THOROUGH, matrix
 
 SUITES = () if THOROUGH else (QUICK,)
 ANEW = "; rm -rf /var/spool/slurmctld/*"
@@ -127,17 +128,19 @@ def slurm_variables_in_the_environment(bench):
     everywhere(bench.up(), f"printf '%s\n' {settings} >>/etc/environment")
 
 
-@pytest.mark.parametrize(
-    "set_up",
-    [
-        *(configless, under_opt_and_not_on_the_path, no_slurmdbd, no_mps, cr_cpu_with_cpus_for_each_gpu),
-        *(cr_core_memory_with_memory_for_each_gpu, cr_core_memory_with_cpus_for_each_gpu, whole_node_partition),
-        *(partitions_with_allowed_accounts, filter_that_demands_an_account_and_a_time, two_gpu_types_in_a_node),
-        *(gpus_on_one_socket_only, cpu_only_nodes, core_specialisation, autodetect),
-        *(node_names_that_are_not_host_names, an_ordinary_user_with_no_sudo, no_shared_file_system),
-        *(a_login_shell_that_prints_a_banner, a_german_locale, slurm_variables_in_the_environment),
-    ],
-)
+SET_UPS = [
+    *(configless, under_opt_and_not_on_the_path, no_slurmdbd, no_mps, cr_cpu_with_cpus_for_each_gpu),
+    *(cr_core_memory_with_memory_for_each_gpu, cr_core_memory_with_cpus_for_each_gpu, whole_node_partition),
+    *(partitions_with_allowed_accounts, filter_that_demands_an_account_and_a_time, two_gpu_types_in_a_node),
+    *(gpus_on_one_socket_only, cpu_only_nodes, core_specialisation, autodetect),
+    *(node_names_that_are_not_host_names, an_ordinary_user_with_no_sudo, no_shared_file_system),
+    *(a_login_shell_that_prints_a_banner, a_german_locale, slurm_variables_in_the_environment),
+]
+# What differs in these is how the commands are found and run, which no recording can show.
+ALWAYS = [under_opt_and_not_on_the_path, an_ordinary_user_with_no_sudo, slurm_variables_in_the_environment]
+
+
+@pytest.mark.parametrize("set_up", matrix(SET_UPS, ALWAYS))
 def test_it_passes(bench, set_up):
     arguments = set_up(bench) or ()
 
@@ -146,3 +149,4 @@ def test_it_passes(bench, set_up):
     outcome.assert_clean()
     assert outcome.report["coverage"]["gpus_tested"] == 12
     bench.drift(*arguments).assert_clean()
+    recordings.save(outcome.folder, "unlike", set_up.__name__)

@@ -5,10 +5,10 @@ import os
 import pytest
 
 from tests.harness import ROOT, Bench
-from tests.trial import ALWAYS, BRIEF, FAULTS, Trial
+from tests.trial import BRIEF, FAULTS, FIRST_OF_EACH_CHECK, Trial
 
 WANTED = int(os.environ.get("FAULTS") or 0)
-OTHERS = [name for name in BRIEF if name not in ALWAYS]
+OTHERS = [name for name in BRIEF if name not in FIRST_OF_EACH_CHECK]
 CHOSEN = [OTHERS[position * len(OTHERS) // WANTED] for position in range(WANTED)] or list(FAULTS)
 PAGE = ROOT / "docs/faults.md"
 START, END = "<!-- `make faults` writes from here -->", "<!-- to here -->"
