@@ -27,7 +27,7 @@ VERSIONS = ("22.05", "24.11", "26.05")
 QUICK = "--suite=config,gpu,binding,sharing,limits"
 # So that CI stays within its time, some tests otherwise run on one version, or without suite `load`.
 THOROUGH = bool(os.environ.get("CLUSTERPROOF_THOROUGH"))
-thorough = pytest.mark.skipif(not THOROUGH, reason="a unit test or a like case has this; set CLUSTERPROOF_THOROUGH=1")
+thorough = pytest.mark.skipif(not THOROUGH, reason="CI has a recording or a like case; set CLUSTERPROOF_THOROUGH=1")
 
 
 def matrix(cases, always):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.harness import QUICK, command, finish, sampled, until
+from tests.harness import QUICK, command, finish, sampled, thorough, until
 
 REASON = 'new "rack" 7: burn-in [ticket]'
 SLOW = [{"name": "slow", "command": "sleep 200"}]
@@ -120,6 +120,7 @@ def test_cleanup_after_kill_9_restores_everything(bench, slurm):
     assert not bench.validate("--level=read-only").findings("warn")
 
 
+@thorough
 def test_the_next_changes_run_cleans_up_too(bench):
     before = bench.up().everything()
     kill_9(bench, start_slow_run(bench))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness import QUICK, sampled, until
+from tests.harness import QUICK, sampled, thorough, until
 
 SHARES = [{"name": "mps", "per_gpu": 100}, {"name": "shard", "per_gpu": 4}]
 NODES = "sinfo -hN -o '%N %T %G'"
@@ -55,6 +55,7 @@ def test_gres_does_not_change_under_running_jobs(bench):
 
 
 @pytest.mark.parametrize("slurm", sampled("24.11"))
+@thorough
 def test_a_change_that_makes_nodes_invalid_is_taken_back(bench, slurm):
     bench.up(slurm=slurm, nodes=3).sh("scontrol update NodeName=node3 State=DRAIN Reason=ours")
     # This passes every check of the GPU side, and shows only when the node registers again.

@@ -35,6 +35,7 @@ def test_partitions_that_an_admin_made_or_closed_are_not_reset(bench, slurm):
 
 
 @pytest.mark.parametrize("slurm", sampled("26.05"))
+@thorough
 def test_a_sites_own_partitions_are_no_reason_to_refuse_and_log_settings_stay(bench, slurm):
     bench.up(slurm=slurm).edit(
         f"sed -i 's/RealMemory=1000/& Features=fast,x Weight=5/' slurm.conf; cat >>slurm.conf <<'END'{SITE}END"

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.harness import command, finish, sampled
+from tests.harness import command, finish, sampled, thorough
 
 OPEN = "sed -i s/ConstrainDevices=yes/ConstrainDevices=no/ /etc/slurm/cgroup.conf"
 OPEN_ON_NODE2 = ("cgroup.conf:ConstrainDevices", ["node2"], "no", "yes")
@@ -140,6 +140,7 @@ def test_slices_merge_into_what_one_run_finds(bench):
     assert bench.drift(f"--baseline={baseline}").findings("pass", check="drift.baseline")[0]["nodes"][-1] == "node4"
 
 
+@thorough
 def test_slices_of_a_validation_merge_too(bench):
     bench.up().plant("constrain-devices-off")
     slices = [bench.validate("--suite=gpu", f"--limit={node}").folder for node in ("node1", "node2")]

@@ -9,12 +9,7 @@ from tests.harness import QUICK, VERSIONS, matrix, sampled, thorough
 from tests.site_checks import WITH_JOBS, WITHOUT_JOBS
 from tests.trial import EVERY_VERSION, FAULTS, FIRST_OF_EACH_CHECK, Trial, assert_caught
 
-ALWAYS = {
-    ("constrain-devices-off", "22.05"),
-    ("cores-swapped", "26.05"),
-    ("device-removed", "24.11"),
-    ("surplus-gpus", "24.11"),
-}
+ALWAYS = [("constrain-devices-off", "22.05")]
 
 
 @pytest.mark.parametrize(
@@ -45,6 +40,7 @@ def test_an_inventory_of_the_controller_alone_finds_the_same(bench, name):
     assert outcome.report["coverage"]["gpus_tested"] == outcome.report["coverage"]["gpus"]
 
 
+@thorough
 def test_a_leak_also_fails_under_load_and_the_lab_can_be_repaired(bench):
     bench.up(gpus=2).plant("constrain-devices-off")
 
@@ -94,6 +90,7 @@ def test_expectations_of_the_site(bench):
     }
 
 
+@thorough
 def test_a_waiver_holds_for_its_nodes_until_it_expires(bench):
     bench.up().plant("device-removed")
     waiver = {"check": "gpu.*", "nodes": "node2", "reason": "card is with the vendor", "expires": "2999-01-01"}
@@ -124,6 +121,7 @@ def test_site_checks(bench):
     }
 
 
+@thorough
 def test_a_filter_that_drops_the_gpu_request_fails_each_kind_of_job(bench):
     bench.up().plant("filter-drops-gpus")
 

@@ -6,7 +6,7 @@ from ansible_collections.clusterproof.hpc.plugins.module_utils.base.hostlist imp
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.slurm.observation import allocated
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.binding.jobs import ANY_JOB
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.limits.jobs import AT, OVER
-from tests.harness import QUICK, VERSIONS, sampled, thorough
+from tests.harness import QUICK, VERSIONS, matrix, sampled, thorough
 
 # CPU_IDs / GPU indexes on each node, as Slurm's own test suite expects them. For n00-n03, only the totals.
 BOTH = "0-1,16-17"
@@ -132,7 +132,7 @@ def test_the_playbook_needs_only_an_inventory(bench):
     assert outcome.text.index("about 7 jobs in partition gpu, as admin") < outcome.text.index("PASS  cluster lab")
 
 
-@pytest.mark.parametrize("flag", ["--level=read-only", "--check"])
+@pytest.mark.parametrize("flag", matrix(["--level=read-only", "--check"], always=["--check"]))
 def test_read_only_submits_nothing(bench, flag):
     outcome = bench.up().validate(flag)
 

@@ -122,6 +122,7 @@ def test_the_collector_the_job_runner_and_the_probe_on_python_3_6(bench):
         bench.playbook(f"playbooks/{playbook}.yml", *given, *arguments, scripts=scripts).assert_clean()
 
 
+@thorough
 def test_the_modules_on_python_3_9(bench):
     with_python(bench.up(bare=True), "3.9")
     limit = {"accounts": [{"name": "staff", "max_tres": {"gres/gpu": 64}}]}

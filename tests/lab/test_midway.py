@@ -6,7 +6,7 @@ import time
 import pytest
 
 from clusterproof.lab.host import as_root
-from tests.harness import THOROUGH, finish, until
+from tests.harness import THOROUGH, finish, thorough, until
 
 SLOW = [{"name": "slow", "command": "sleep 6"}]
 
@@ -27,8 +27,10 @@ def assert_kept(outcome, began):
 @pytest.mark.parametrize(
     ("host", "stop", "restart"),
     [
-        pytest.param("ctl", "/lab/labctl stop slurmctld", "/lab/labctl resume", id="slurmctld"),
-        pytest.param("ctl", "/lab/labctl stop slurmdbd", "/lab/labctl restart slurmdbd; sleep 5", id="slurmdbd"),
+        pytest.param("ctl", "/lab/labctl stop slurmctld", "/lab/labctl resume", id="slurmctld", marks=thorough),
+        pytest.param(
+            "ctl", "/lab/labctl stop slurmdbd", "/lab/labctl restart slurmdbd; sleep 5", id="slurmdbd", marks=thorough
+        ),
         pytest.param("node2", "pkill -9 'slurmd|slurmstepd'", "/lab/labctl restart slurmd", id="slurmd"),
         pytest.param("ctl", "pkill -u admin sshd", "true", id="ssh"),
         pytest.param(

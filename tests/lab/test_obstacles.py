@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 
-from tests.harness import QUICK, python
+from tests.harness import QUICK, python, thorough
 
 
 def test_a_controller_that_is_down(bench):
@@ -78,6 +78,7 @@ def test_bad_usage(bench):
     assert bench.sh("squeue -h --states=all") == ""
 
 
+@thorough
 def test_a_drained_node_is_untested_and_its_reason_stays_text(bench):
     reason = "{{ 7*7 }} <b>\x1b[2J"
     bench.up().sh(f"scontrol update NodeName=node2 State=DRAIN Reason='{reason}'")
