@@ -35,8 +35,13 @@ def report_of(recording):
 
 
 def proven(report):
-    passes = (one for one in report["findings"] if one["status"] in ("pass", "known"))
-    return {(one["check"], node) for one in passes for node in one["nodes"] or [""]}
+    """Suite `load` is tried once for the cluster, so it does not matter which of its nodes a finding names."""
+    judged = (one for one in report["findings"] if one["status"] in ("pass", "known", "warn"))
+    return {
+        (one["check"], "" if one["check"].startswith("load.") else node)
+        for one in judged
+        for node in one["nodes"] or [""]
+    }
 
 
 PROVEN = {name: proven(report_of(recording)) for name, recording in RECORDINGS.items()}
@@ -91,6 +96,13 @@ def test_a_damaged_run_passes_only_if_every_check_still_has_its_proof(name, data
     report = report_of(recording)
     if report["verdict"] == "pass":
         assert proven(report) >= PROVEN[name]
+
+
+@pytest.mark.parametrize("damage", [{"name": "garbage"}, {"suite": ""}, {"expect": {"gpus": "six"}}])
+def test_a_job_whose_name_or_purpose_is_damaged_proves_nothing(lab, damage):
+    lab.jobs("gpu", "sweep" if "expect" in damage else "batch")[0].update(damage)
+
+    assert report_of(lab)["verdict"] == "incomplete"
 
 
 def test_a_run_that_ended_after_reading_the_nodes_is_incomplete(lab):

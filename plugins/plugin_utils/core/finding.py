@@ -51,7 +51,7 @@ class Finding:
 
 
 def passed(summary: str, nodes: Iterable[str] = (), evidence: Iterable[str] = ()) -> Finding:
-    return Finding("pass", summary, tuple(nodes), tuple(evidence))
+    return Finding("pass", summary, tuple(nodes), tuple(map(str, evidence)))
 
 
 def skipped(summary: str, nodes: Iterable[str] = ()) -> Finding:
@@ -60,7 +60,7 @@ def skipped(summary: str, nodes: Iterable[str] = ()) -> Finding:
 
 def untested(summary: str, nodes: Iterable[str] = (), *, evidence: Iterable[str] = (), fix: str = "") -> Finding:
     """Status `error`: the check applies, and could not be tested."""
-    return Finding("error", summary, tuple(nodes), tuple(evidence), fix)
+    return Finding("error", summary, tuple(nodes), tuple(map(str, evidence)), fix)
 
 
 def failed(
@@ -72,7 +72,7 @@ def failed(
     reproduce: str = "",
     status: Status = "fail",
 ) -> Finding:
-    return Finding(status, summary, tuple(nodes), tuple(evidence), fix, reproduce)
+    return Finding(status, summary, tuple(nodes), tuple(map(str, evidence)), fix, reproduce)
 
 
 def plural(number: int, noun: str) -> str:

@@ -1,5 +1,6 @@
 """Read what version 0.2.0 saved as today's types. Only here does the meaning of a result follow from its words."""
 
+import re
 from typing import Any
 
 from ...module_utils.contracts.job import ALLOCATE, BATCH, BLOCKED, HELD, OVER_LIMIT
@@ -14,6 +15,11 @@ _JOB_CHECKS = """
     limits.temporary load.count load.exclusive load.contention load.released provisioning.requests provisioning.cases
     site.command run.jobs
 """
+# Each SUITE/NAME that it gave a job. Its plan is rebuilt from the jobs, so a damaged name would hide a missing one.
+_JOBS = re.compile(
+    r"survey/survey|gpu/(one|none|sweep|held|type|batch|extra)|binding/(near|[nem]\d\d)"
+    r"|sharing/(share|others|fitting|extra)|limits/(at|over)|load/load|site/.+"
+)
 _MODES = {
     ("gpu", "batch"): BATCH,
     ("gpu", "held"): HELD,
@@ -43,6 +49,8 @@ def upgraded(observed: Json) -> Json:
 def upgraded_job(job: Json) -> Json:
     if "mode" in job:
         return job
+    if not _JOBS.fullmatch(f"{job['suite']}/{job['name']}"):
+        raise ValueError("its suite or its name is unknown")
     steps = {name: {**step, "tasks": [_task(task) for task in step["tasks"]]} for name, step in job["steps"].items()}
     return {
         "mode": _MODES.get((job["suite"], job["name"]), ALLOCATE),

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from .....module_utils.base.hostlist import fold
 from .....module_utils.contracts.results import Task
 from .....module_utils.node.measurements import cuda
+from ....core.damage import damage
 from ....core.finding import NODES, Finding, failed, passed, plural, skipped, untested
 from ....schedulers.node import Node
 from ....schedulers.observation import Observation, measured, opened
 from ...check import BOTH, check, each_node
 from ...run import Run
-from .jobs import NONE, ONE, SWEEP, TASK_FOR_EACH_GPU, WITHOUT_GPUS
+from .jobs import NONE, ONE, SWEEP, TASK_FOR_EACH_GPU, WITHOUT_GPUS, GpuCount
 
 # Prints each device that the task may open. The cgroup's refusal is EPERM.
 TRY_DEVICES = """sh -c 'for d in /dev/nvidia[0-9]*; do (: <$d) 2>&1 | grep -q "not permitted" || echo $d; done'"""
@@ -112,8 +113,9 @@ def every_gpu(run: Run, node: Node) -> Iterator[Finding]:
 
 def gpus_proved(run: Run, node: Node) -> int:
     """GPUs that a job was given and tried to open."""
-    jobs = [job for job in run.ran_on(node, ONE, SWEEP) if job.tasks(node.name)]
-    asked_for = (job.placements[node.name].indexes()[: job.expect.get("gpus") or 0] for job in jobs)
+    # No check's guard is around this, so it must bear with a job whose saved `expect` is damaged.
+    jobs = [job for job in run.ran_on(node, ONE, SWEEP) if job.tasks(node.name) and not damage(job.expect, GpuCount)]
+    asked_for = (job.placements[node.name].indexes()[: job.expect["gpus"]] for job in jobs)
     return len({index for indexes in asked_for for index in indexes})
 
 
