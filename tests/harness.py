@@ -21,6 +21,7 @@ from clusterproof.lab.cluster import Lab
 from clusterproof.lab.shape import Shape
 
 ROOT = Path(__file__).parents[1]
+RECORDED = ROOT / "tests/recorded"
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 VERSIONS = ("22.05", "24.11", "26.05")
 # Suite `load` spends twenty seconds waiting for the scheduler.

@@ -7,9 +7,8 @@ import os
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.commands import results
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.report import terminal
 from clusterproof.local import EXIT_CODES
-from tests.harness import ROOT, Outcome
+from tests.harness import RECORDED, Outcome
 
-RECORDED = ROOT / "tests/recorded"
 ENDING = ".json.xz"
 
 
@@ -18,7 +17,7 @@ def save(folder, group, name):
     if not os.environ.get("CLUSTERPROOF_RECORD"):
         return
     paths = [path for path in sorted(folder.rglob("*.json")) if path.name != "report.json"]
-    # Without the folder's own place, which would say where the tests ran.
+    # A recording must not hold the paths of the machine that made it.
     files = {str(path.relative_to(folder)): path.read_text().replace(str(folder.parent), ".") for path in paths}
     (RECORDED / group).mkdir(exist_ok=True)
     (RECORDED / group / f"{name}{ENDING}").write_bytes(lzma.compress(json.dumps(files).encode()))

@@ -136,7 +136,7 @@ SET_UPS = [
     *(node_names_that_are_not_host_names, an_ordinary_user_with_no_sudo, no_shared_file_system),
     *(a_login_shell_that_prints_a_banner, a_german_locale, slurm_variables_in_the_environment),
 ]
-# What differs in these is how the commands are found and run, which no recording can show.
+# A recording cannot show how the commands are found and run, so CI tries three such set-ups on real daemons.
 ALWAYS = [under_opt_and_not_on_the_path, an_ordinary_user_with_no_sudo, slurm_variables_in_the_environment]
 
 

@@ -31,7 +31,7 @@ from ansible_collections.clusterproof.hpc.plugins.plugin_utils.schedulers.slurm.
 )
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.plan import measure
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.provisioning.cases import refusals
-from tests.harness import ROOT
+from tests.harness import RECORDED, ROOT
 
 TAG = "clusterproof-0123abcd"
 COMMANDS = {
@@ -43,7 +43,7 @@ TWO_CPUS = {"Slurm": ["-c2"], "PBS": ["-l", "ncpus=2,place=scatter"]}
 
 
 def transcript_of(scheduler):
-    return ROOT / f"tests/recorded/transcripts/{scheduler.lower()}.json"
+    return RECORDED / f"transcripts/{scheduler.lower()}.json"
 
 
 def request(scheduler):

@@ -1,18 +1,16 @@
 import json
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.judge import judge
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.run import Run
+from tests.harness import RECORDED
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-RECORDED = Path(__file__).parents[1] / "recorded"
 
 
 class Recording:

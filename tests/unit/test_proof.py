@@ -98,9 +98,12 @@ def test_a_damaged_run_passes_only_if_every_check_still_has_its_proof(name, data
         assert proven(report) >= PROVEN[name]
 
 
-@pytest.mark.parametrize("damage", [{"name": "garbage"}, {"suite": ""}, {"expect": {"gpus": "six"}}])
-def test_a_job_whose_name_or_purpose_is_damaged_proves_nothing(lab, damage):
-    lab.jobs("gpu", "sweep" if "expect" in damage else "batch")[0].update(damage)
+@pytest.mark.parametrize(
+    ("job", "damage"),
+    [("batch", {"name": "garbage"}), ("batch", {"suite": ""}), ("sweep", {"expect": {"gpus": "six"}})],
+)
+def test_a_job_whose_name_or_purpose_is_damaged_proves_nothing(lab, job, damage):
+    lab.jobs("gpu", job)[0].update(damage)
 
     assert report_of(lab)["verdict"] == "incomplete"
 

@@ -15,7 +15,8 @@ _JOB_CHECKS = """
     limits.temporary load.count load.exclusive load.contention load.released provisioning.requests provisioning.cases
     site.command run.jobs
 """
-# Each SUITE/NAME that it gave a job. Its plan is rebuilt from the jobs, so a damaged name would hide a missing one.
+# The SUITE/NAME of every job that version 0.2.0 made. The plan of such a run is rebuilt from its results, so a job
+# with any other name must count as damaged: nothing else would show that the real one is missing.
 _JOBS = re.compile(
     r"survey/survey|gpu/(one|none|sweep|held|type|batch|extra)|binding/(near|[nem]\d\d)"
     r"|sharing/(share|others|fitting|extra)|limits/(at|over)|load/load|site/.+"

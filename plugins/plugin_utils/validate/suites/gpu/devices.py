@@ -113,7 +113,7 @@ def every_gpu(run: Run, node: Node) -> Iterator[Finding]:
 
 def gpus_proved(run: Run, node: Node) -> int:
     """GPUs that a job was given and tried to open."""
-    # No check's guard is around this, so it must bear with a job whose saved `expect` is damaged.
+    # Coverage calls this outside any check, where an exception would lose the report. So a damaged job is left out.
     jobs = [job for job in run.ran_on(node, ONE, SWEEP) if job.tasks(node.name) and not damage(job.expect, GpuCount)]
     asked_for = (job.placements[node.name].indexes()[: job.expect["gpus"]] for job in jobs)
     return len({index for indexes in asked_for for index in indexes})
