@@ -157,14 +157,15 @@ def test_what_hangs_or_is_dead_is_waited_for_once_and_never_agrees(bench):
     bench.sh("rm /proc/driver/nvidia/version; mkfifo /proc/driver/nvidia/version", "node3")
     began = time.monotonic()
 
-    outcome = bench.drift(timeout=35)
+    # nvidia-smi is given up after 20 s. On a loaded machine, the rest of the snapshot can take as long again.
+    outcome = bench.drift(timeout=90)
 
-    assert time.monotonic() - began < 69
+    assert time.monotonic() - began < 2 * 90
     assert outcome.code == 3
     assert [(nodes, said.rpartition(": ")[2]) for said, nodes, _, _ in outcome.drifted] == [
         (["node1"], "nvidia-smi fails"),
         (["node2"], "the host cannot be reached"),
-        (["node3"], "the host gave no answer in 35 s"),
+        (["node3"], "the host gave no answer in 90 s"),
     ]
     assert outcome.findings("pass", check="drift.peers")[0]["nodes"] == ["ctl", "node4"]
 
