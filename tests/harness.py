@@ -25,7 +25,7 @@ RECORDED = ROOT / "tests/recorded"
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 VERSIONS = ("22.05", "24.11", "26.05")
 # Suite `load` spends twenty seconds waiting for the scheduler.
-QUICK = "--suite=config,gpu,binding,sharing,limits"
+QUICK = "--suite=config,gpu,runtime,binding,sharing,limits"
 # So that CI stays within its time, some tests otherwise run on one version, or without suite `load`.
 THOROUGH = bool(os.environ.get("CLUSTERPROOF_THOROUGH"))
 thorough = pytest.mark.skipif(not THOROUGH, reason="CI has a recording or a like case; set CLUSTERPROOF_THOROUGH=1")

@@ -18,4 +18,4 @@ class ActionModule(ValidateAction, CollectAction):
         public = settings.public(per_host)
         if per_host != public:
             self.private_store(store).write(snapshot_name(self.variables["inventory_hostname"]), per_host)
-        return self.collect(store, {"expect": expect, **public}, {"ask_controller": True})
+        return self.collect(store, {"expect": expect, **public}, {"ask_controller": True, "needs": True})

@@ -5,11 +5,11 @@ import os
 from ..module_utils.base.errors import ClusterError
 from ..module_utils.contracts.rollout import NamedPath
 from ..module_utils.contracts.typed import Json
+from ..module_utils.slurm import named_paths
 from ..modules.slurm_conf import DOCUMENTATION
 from ..plugin_utils.ansible_glue.editing import FilesAction
 from ..plugin_utils.configure.change import Change, refuse, settings_change
 from ..plugin_utils.schedulers.node import runs
-from ..plugin_utils.slurm_files import named_paths
 
 
 class ActionModule(FilesAction):

@@ -63,7 +63,7 @@ def act(action: str, user: str, arguments: Json, check_mode: bool) -> Mapping[st
         return result_spool.recover(**arguments)
     client = Client(user)
     if action == "cluster_state":
-        return cluster_state.collect(client, arguments.get("content", False))
+        return cluster_state.collect(client, arguments.get("content", False), arguments.get("for_jobs", False))
     if action == "clean":
         return {"runs": session.clean_up(client, KINDS, cluster_state.name(client), check_mode)}
     if action == "stand_by":

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import versions
+from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm import named_paths, versions
 from ansible_collections.clusterproof.hpc.plugins.module_utils.slurm_files import conf, gres
-from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files import enforcement, named_paths
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files import enforcement
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files.parsed import files_of, parsed_files
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.slurm_files.resolve import resolve
 

@@ -6,7 +6,6 @@ Ansible runs no `always:` block after Ctrl-C, and with pipelining no signal reac
 import select
 import signal
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from concurrent.futures import TimeoutError as StillWorking
 from threading import Event
@@ -38,14 +37,3 @@ def supervise(work: Callable[[], T], stop: Event, tick: Callable[[], None]) -> T
                 if hung_up():
                     stop.set()
                 tick()
-
-
-def until(done: Callable[[], bool], seconds: float) -> bool:
-    end = time.monotonic() + seconds
-    interval = 0.05
-    while not done():
-        if time.monotonic() > end:
-            return False
-        time.sleep(interval)
-        interval = min(interval * 2, 2)
-    return True

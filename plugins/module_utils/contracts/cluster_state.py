@@ -3,6 +3,7 @@
 from typing import Any, Dict, List
 
 from .results import DeadRun
+from .runtime import Surroundings
 from .typed import TypedDict
 
 Objects = Dict[str, Dict[str, str]]  # the attributes of PBS's objects of one kind, by name
@@ -14,6 +15,7 @@ class ClusterState(TypedDict, total=False):
     error: str  # why the scheduler could not be read
     user: str
     leftovers: List[DeadRun]
+    surroundings: Surroundings  # only for `validate`
 
 
 class AccountingState(TypedDict, total=False):

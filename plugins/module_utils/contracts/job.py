@@ -17,7 +17,7 @@ OVER_LIMIT = "over-limit"  # a limit should stop it: wait only until the schedul
 
 # A job's place: which of its `nodes` it runs on.
 EACH = "each"  # every one; the job is split when they cannot be had together
-ANY = "any"  # whichever the scheduler chooses
+ANY = "any"  # whichever the scheduler chooses, of which it needs at least `take`
 IDLE = "idle"  # `take` of them that run nothing else
 
 
@@ -59,6 +59,12 @@ class Step(NamedTuple):
     gpus_per_task: Optional[int] = None  # None gives the step the job's GPUs
     cpus_per_task: int = 0
     unbound: bool = False  # the task gets all that the job has on its node, and is not pinned to CPUs
+    may_be_killed: bool = False  # a task that does not report is then a result, which the suite's own check judges
+
+    @property
+    def reports(self) -> int:
+        """How many each node owes."""
+        return 0 if self.may_be_killed else self.tasks
 
 
 class Job(NamedTuple):
@@ -75,6 +81,7 @@ class Job(NamedTuple):
     overlap: bool = False  # keep it just long enough that jobs which start together are seen side by side
     whole: bool = False  # never split it: its size is the point
     minutes: int = 2
+    look_up: bool = False  # when all jobs have ended, see what the accounting database has of it
     excluded: str = ""  # the partition's other nodes, for a job whose place is not EACH
     # The rest is for the checks. The runner copies it into the job's result.
     expect: Mapping[str, Any] = {}  # of the type that the suite gave this kind of job

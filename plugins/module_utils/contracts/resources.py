@@ -17,6 +17,7 @@ class Placement(NamedTuple):
 
     cpus: List[int]  # numbered socket by socket, with the threads of a core together; empty if the scheduler hides it
     gres: List[Gres]
+    memory_mb: int = 0  # 0 if the scheduler does not count memory, or hides it
 
     def indexes(self, name: str = "gpu") -> List[int]:
         return sorted(index for gres in self.gres if gres.name == name for index in gres.indexes)

@@ -10,6 +10,7 @@ GRANTED = "granted"
 WAITING = "waiting"  # it was pending when the runner let go of it
 REJECTED = "rejected"
 LOST = "lost"  # it could not be submitted safely, or was taken away
+NODE_GONE = "a node went out of service during the run"  # the reason of a job that was lost for that
 
 
 class _MoreTask(TypedDict, total=False):
@@ -26,7 +27,11 @@ class Task(_MoreTask):
     affinity: List[int]
 
 
-class StepResult(TypedDict):
+class _MoreStepResult(TypedDict, total=False):
+    between: List[float]  # two times by the submit host's wall clock, before its tasks began and after they reported
+
+
+class StepResult(_MoreStepResult):
     tasks: List[Task]
     each: int  # the tasks that each node should have
     error: str
@@ -37,6 +42,8 @@ class _MoreAttempt(TypedDict, total=False):
     crowded_out: bool  # it was given up, because other jobs kept landing on the node
     beside: List[str]  # our jobs that were running when one that should have waited started
     gpus: Dict[str, int]  # on each node, from a scheduler that does not say which ones
+    unused_state: str  # of its nodes when it was given up, if no job was running on any of them
+    accounted: str  # its TRES in the accounting database, or nothing if it is not there
 
 
 class Attempt(_MoreAttempt):

@@ -5,6 +5,7 @@ A key that a snapshot may lack is in a class with total=False: older versions di
 
 from typing import Dict, List, Optional
 
+from .runtime import Spool, UnusablePath
 from .typed import TypedDict
 
 
@@ -81,6 +82,8 @@ class _MoreSlurm(TypedDict, total=False):
     networked: bool  # whether gres.conf is on a shared file system
     journal: str  # of a rollout that has not ended
     refused: str  # what the controller answered, if it refuses this host's credentials
+    unusable: List[UnusablePath]
+    slurm_uid: Optional[int]  # SlurmUser's on this host, or None if there is no such user
 
 
 class SlurmHost(_MoreSlurm):
@@ -146,4 +149,5 @@ class HostSnapshot(TypedDict, total=False):
     system: System
     slurm: SlurmHost
     pbs: PbsHost
+    spool: Spool  # only for `validate`, on a node
     watched: Watched  # only for `drift`

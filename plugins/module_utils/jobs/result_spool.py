@@ -7,8 +7,8 @@ import time
 from contextlib import suppress
 
 from ..base.errors import ClusterError
-from ..base.interrupt import until
 from ..base.text_file import read
+from ..base.waiting import until
 from ..contracts.results import Results, cut_short
 
 PREFIX = "/tmp/clusterproof-progress-"

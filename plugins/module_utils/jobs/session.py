@@ -8,12 +8,13 @@ from typing import Any, Callable, Collection, Dict, List, NamedTuple
 from ..base.client import Commands
 from ..base.digests import restored
 from ..base.errors import ClusterError, raised_at, unexpected
-from ..base.interrupt import Abandoned, hung_up, supervise, until
+from ..base.interrupt import Abandoned, hung_up, supervise
 from ..base.masking import HIDDEN, mask, masked
+from ..base.waiting import until
 from ..contracts.changes import Change, Jobs
-from ..contracts.job import Request
+from ..contracts.job import Job, Request
 from ..contracts.results import CleanedRun, DeadRun, Problem, Results, cut_short
-from . import journal, result_spool
+from . import journal, result_spool, turn
 from .runner import Runner
 
 Action = Callable[[Any, Any], None]  # takes the scheduler's client, and a Change of the right kind
@@ -112,13 +113,8 @@ class Session:
     def _work(self) -> List[str]:
         record = journal.Journal.create(self.request.tag, self.request.cluster)
         try:
-            for step in self.request.changes:
-                self._change(record, step)
-            jobs: Jobs = {"kind": "jobs", "name": self.request.tag, "what": f"jobs named {self.request.tag}"}
-            record.record(jobs)
-            for batch in self.request.batches:
-                self.runner.run(batch)
-            self.read_cluster_again()
+            with turn.alone_on(self.request.cluster, {node for job in self.jobs() for node in job.nodes}):
+                self._carry_out(record)
         except ClusterError as error:
             self.problems.append(cut_short(str(error)))
         except Abandoned:
@@ -130,6 +126,18 @@ class Session:
             self.runner.title = ""
             left = undo(self.client, self.kinds, record)
         return left
+
+    def jobs(self) -> List[Job]:
+        return [job for batch in self.request.batches for sequence in batch.sequences for job in sequence]
+
+    def _carry_out(self, record: journal.Journal) -> None:
+        for step in self.request.changes:
+            self._change(record, step)
+        jobs: Jobs = {"kind": "jobs", "name": self.request.tag, "what": f"jobs named {self.request.tag}"}
+        record.record(jobs)
+        for batch in self.request.batches:
+            self.runner.run(batch)
+        self.read_cluster_again()
 
     def _change(self, record: journal.Journal, step: Change) -> None:
         if self.runner.stop.is_set():

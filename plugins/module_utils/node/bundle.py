@@ -5,17 +5,27 @@ import base64
 import importlib
 import inspect
 import json
+import shlex
 import zlib
 from functools import lru_cache
 from importlib.util import resolve_name
 from typing import Dict, Iterator, Mapping
 
 # Exit codes 126 and 127 say that this Python is not there, or too old.
+# It has no here-document, because bash keeps those in /tmp, which may be full.
 _SCRIPT = """#!/bin/sh
+program={program}
 for python in python3 /usr/bin/python3 /usr/libexec/platform-python; do
     command -v "$python" >/dev/null || continue
-    "$python" -I -S - <<'END'
-import sys
+    printf %s "$program" | "$python" -I -S -
+    code=$?
+    [ $code = 126 ] || [ $code = 127 ] || exit $code
+done
+echo "{no_python}" >&2
+exit 127
+"""
+NO_PYTHON = "this node has no Python 3.6 or later"
+_PROGRAM = """import sys
 sys.version_info >= (3, 6) or sys.exit(127)
 import base64, importlib.machinery, json, zlib
 SOURCES = json.loads(zlib.decompress(base64.b64decode({sources!r})).decode())
@@ -30,12 +40,6 @@ class Bundle:
 sys.meta_path.insert(0, Bundle())
 from bundle.{entry} import main
 main(json.loads({options!r}))
-END
-    code=$?
-    [ $code = 126 ] || [ $code = 127 ] || exit $code
-done
-echo "this node has no Python 3.6 or later" >&2
-exit 127
 """
 _ROOT = __name__.rpartition(".node.")[0]
 
@@ -67,4 +71,5 @@ def pack(*modules: str) -> str:
 
 def script(packed: str, entry: str, options: Mapping[str, object]) -> str:
     """A script that calls the `main` of module `entry` with the options."""
-    return _SCRIPT.format(sources=packed, entry=entry, options=json.dumps(options))
+    program = _PROGRAM.format(sources=packed, entry=entry, options=json.dumps(options))
+    return _SCRIPT.format(program=shlex.quote(program), no_python=NO_PYTHON)

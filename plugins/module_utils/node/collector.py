@@ -1,17 +1,19 @@
 """Everything that is read from one host, in one pass. Nothing is judged here."""
 
+import glob
 import os
-from typing import Optional, Sequence
+from typing import List, Optional, Sequence
 
 from ..base.command import run
 from ..base.masking import HIDDEN, masked
 from ..base.text_file import read
 from ..contracts.snapshot import HostSnapshot, SlurmHost, Watch
 from ..pbs import locate as pbs
-from ..slurm import contact, locate
+from ..slurm import contact, host_needs, locate, named_paths
 from ..slurm.rollout import rollout_journal
+from ..slurm.usable_paths import uid_of
 from ..slurm_files import conf, gres
-from . import hardware, system, watched
+from . import hardware, spool, system, watched
 
 FORMAT = 1
 MAX_DEVICES = 4096
@@ -32,10 +34,12 @@ def collect(
     watch: Optional[Watch] = None,
     ask_driver: bool = True,
     ask_controller: bool = False,
+    needs: bool = False,
 ) -> HostSnapshot:
     """`wanted` and `detects` are the devices and the AutoDetect that a change is about to bring.
 
-    With `watch`, the snapshot also has what only `drift` needs.
+    With `watch`, the snapshot also has what only `drift` needs. With `needs`, it says whether the host has what the
+    scheduler's files name.
     """
     slurm = _installation(slurm_bin, slurm_conf, gres_conf)
     configuration = _add_files(slurm, wanted, detects, digests=bool(watch))
@@ -51,6 +55,8 @@ def collect(
     running = {daemon["name"] for daemon in slurm["daemons"]}
     if ask_controller and slurm["bin"] and "slurmd" in running:
         slurm["refused"] = contact.refusal(slurm["bin"], slurm["paths"]["slurm.conf"])
+    if needs:
+        _add_needs(found, configuration)
     public: HostSnapshot = masked(found)
     if watch:
         # It masks its own values, each with a digest.
@@ -103,13 +109,50 @@ def _add_files(host: SlurmHost, wanted: Sequence[str], detects: bool, digests: b
     slurm, gres_lines = configs["slurm.conf"], configs["gres.conf"].lines
     named = {path for line in gres_lines for device in gres.devices(line) for path in device.files}
     host["devices"] = {path: hardware.describe(path) for path in sorted({*named, *wanted})[:MAX_DEVICES]}
-    prefix = os.path.dirname(host["bin"])
-    plugin_dirs = [f"{prefix}/lib*/slurm*", f"{prefix}/lib/*-linux-*/slurm*"]
-    if slurm.value("plugindir"):
-        plugin_dirs = slurm.value("plugindir").split(":")
     detects = detects or any(gres.detection(line.value("autodetect")) for line in gres_lines)
-    host["detection"] = system.detection(plugin_dirs) if detects else None
+    host["detection"] = system.detection(_plugin_folders(host, slurm)) if detects else None
     return slurm
+
+
+def _plugin_folders(host: SlurmHost, slurm: conf.Config) -> List[str]:
+    """Nothing if Slurm's plugins are nowhere to be seen."""
+    prefix = os.path.dirname(host["bin"])
+    patterns = [f"{prefix}/lib*/slurm*", f"{prefix}/lib/*-linux-*/slurm*"]
+    if slurm.value("plugindir"):
+        patterns = slurm.value("plugindir").split(":")
+    folders = [folder for pattern in patterns for folder in sorted(glob.glob(pattern))]
+    return folders if any(os.path.exists(f"{folder}/gres_gpu.so") for folder in folders) else []
+
+
+def _add_needs(found: HostSnapshot, slurm: conf.Config) -> None:
+    host, pbs_conf = found["slurm"], found["pbs"].get("settings", {})
+    if pbs_conf.get("PBS_START_MOM") == "1":
+        found["spool"] = spool.examine(f"{pbs.mom_home(pbs_conf)}/mom_priv/jobs")
+    if not slurm.exists or not host["bin"]:
+        return
+    daemons = {daemon["name"]: daemon for daemon in host["daemons"]}
+    short_name = found["hostname"].partition(".")[0]
+    # Inside a job, /proc may hide slurmd.
+    node = os.environ.get("SLURMD_NODENAME", "")
+    if "slurmd" in daemons:
+        node = daemons["slurmd"]["node"] or node or _node_name(slurm, short_name)
+    roles = named_paths.roles(bool(node), "slurmctld" in daemons)
+    host["unusable"] = host_needs.unusable(slurm, roles, node, host["version"], _plugin_folders(host, slurm))
+    if node:
+        host["slurm_uid"] = uid_of(slurm.value("slurmuser") or "root")
+        folder = (slurm.value("slurmdspooldir") or "/var/spool/slurmd").replace("%n", node).replace("%h", short_name)
+        found["spool"] = spool.examine(folder)
+
+
+def _node_name(slurm: conf.Config, short_name: str) -> str:
+    """The name under which slurm.conf has this host."""
+    for line in slurm.lines:
+        if line.key == "nodename" and line.value("nodehostname"):
+            hosts = [name.partition(".")[0] for name in gres.names(line, "nodehostname")]
+            named = dict(zip(hosts, gres.names(line, "nodename")))
+            if short_name in named:
+                return named[short_name]
+    return short_name
 
 
 def _add_provenance(host: SlurmHost) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Dict, Sequence, Tuple
 from ..base.errors import raised_at, unexpected
 from ..contracts.results import Task
 from ..contracts.typed import TypedDict
-from . import framing, hardware
+from . import framing, hardware, this_job
 
 MODULE = "node.probe"
 NO_GPU = 70  # a batch job has no shared file system to write to, so its exit code is its report
@@ -27,6 +27,7 @@ class CallBack(TypedDict):
 class Options(TypedDict, total=False):
     measurements: Sequence[Tuple[str, Dict[str, Any]]]  # each is a job.Measurement
     node: str
+    nodes: Sequence[str]  # all of the job's
     batch: bool
     call_back: CallBack
 
@@ -41,6 +42,7 @@ def observe(options: Options) -> Task:
         "env": {name: os.environ[name] for name in VARIABLES if name in os.environ},
         "affinity": sorted(os.sched_getaffinity(0)),
     }
+    this_job.enter(task["node"], options.get("nodes", ()))
     for name, arguments in options.get("measurements", ()):
         _measure(task, name, arguments)
     return task

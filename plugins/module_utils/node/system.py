@@ -37,9 +37,8 @@ def _pam(service: str, parents: Tuple[str, ...]) -> Dict[str, str]:
     return found
 
 
-def detection(plugin_dirs: List[str]) -> Detection:
+def detection(folders: List[str]) -> Detection:
     """What AutoDetect would find. `plugins` is None if Slurm's plugins are nowhere to be seen."""
-    folders = [os.path.dirname(path) for pattern in plugin_dirs for path in glob.glob(f"{pattern}/gres_gpu.so")]
     plugins = [os.path.basename(path) for folder in folders for path in glob.glob(f"{folder}/gpu_*.so")]
     known = run(["/sbin/ldconfig", "-p"]).out + " ".join(glob.glob("/opt/rocm*/lib/librocm_smi64.so*"))
     libraries = re.findall(r"lib(?:nvidia-ml|rocm_smi64)\.so[.\d]*", known)

@@ -5,7 +5,7 @@ from typing import Dict, Optional
 
 from ..base.errors import ClusterError
 from ..base.hostlist import fold
-from ..base.interrupt import until
+from ..base.waiting import until
 from ..contracts.changes import HookSetAside, Jobs, NewHook, OwnQueue, PbsObject, ProvisionLimit, StandInHook, TiedNodes
 from ..contracts.cluster_state import Objects
 from ..jobs.session import ReversibleChange, cancel

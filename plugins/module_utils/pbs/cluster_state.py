@@ -5,6 +5,7 @@ from ..base.masking import HIDDEN, mask, script_holds_secret
 from ..base.text_file import read
 from ..contracts.cluster_state import PbsState
 from ..jobs import session
+from ..node import surroundings
 from . import hooks, locate, scheduler
 from .client import Client
 
@@ -13,7 +14,7 @@ def name(client: Client) -> str:
     return next(iter(client.objects("server")))
 
 
-def collect(client: Client, content: bool = False) -> PbsState:
+def collect(client: Client, content: bool = False, for_jobs: bool = False) -> PbsState:
     """With `content`, hooks' scripts and configurations too. A part that holds a secret is hidden whole."""
     state: PbsState = {"scheduler": "PBS", "user": client.user.pw_name}
     try:
@@ -24,6 +25,9 @@ def collect(client: Client, content: bool = False) -> PbsState:
     except ClusterError as error:
         raise ClusterError(f"the PBS server does not answer: {error}") from error
     state["leftovers"] = session.leftovers(next(iter(state["server"])))
+    if for_jobs:
+        # PBS keeps no list of its users.
+        state["surroundings"] = surroundings.of_submit_host(client.user, [])
     try:
         state["hook"], state["counted"] = client.objects("hook"), scheduler.counted(scheduler.config(client))
     except ClusterError as error:

@@ -11,8 +11,8 @@ from contextlib import suppress
 
 from ..base import command
 from ..base.errors import ClusterError
-from ..base.interrupt import until
 from ..base.text_file import read
+from ..base.waiting import until
 from . import locate
 from .client import Client
 

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from typing import Dict, List, Set
 
 from ..base.hostlist import fold
-from ..base.interrupt import until
+from ..base.waiting import until
 from ..contracts.cluster_state import Objects
 from ..contracts.job import Batch, Job, Step
 from ..contracts.results import GRANTED, LOST, REJECTED, WAITING, Attempt, Lingering, Task
@@ -156,6 +156,7 @@ class PbsRunner(Runner):
                 options: probe.Options = {
                     "measurements": step.measurements,
                     "node": node,
+                    "nodes": job.nodes,
                     "call_back": reports.address(step.name),
                 }
                 script = bundle.script(self._packed_probe, probe.MODULE, options)
@@ -169,6 +170,7 @@ class PbsRunner(Runner):
         """Wait until every task has reported, or until there is no hope of that."""
         found: Dict[str, str] = {}
         running_since = 0.0
+        before = time.time() - (time.monotonic() - seen["submitted"])
         while not reports.complete:
             self.queue.pause(0)
             if reports.receive():
@@ -189,9 +191,11 @@ class PbsRunner(Runner):
             self.started()
             seen["outcome"], seen["reason"] = GRANTED, ""
             seen["gpus"] = gpus_by_node(found.get("exec_vnode", ""))
-            for step, tasks in reports.tasks.items():
+            for step in job.steps:
+                tasks = reports.tasks[step.name]
                 error = "" if len(tasks) == len(job.nodes) else f"not every task called back to {socket.gethostname()}"
-                seen["steps"][step] = {"tasks": tasks, "each": 1, "error": error}
+                between = [before, time.time()]
+                seen["steps"][step.name] = {"tasks": tasks, "each": step.reports, "error": error, "between": between}
         elif found.get("job_state") == "Q":
             seen["outcome"] = WAITING
         else:

@@ -6,7 +6,7 @@ from typing import Dict, Iterable, List, Set, Union
 from ..base.digests import masked_reason
 from ..base.errors import ClusterError
 from ..base.hostlist import expand, fold
-from ..base.interrupt import until
+from ..base.waiting import until
 from ..contracts.changes import Jobs, Loan, Reservation
 from ..jobs.session import ReversibleChange, cancel
 from . import records, temporary_accounts

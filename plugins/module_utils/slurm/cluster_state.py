@@ -7,12 +7,13 @@ import re
 from ..base.errors import ClusterError
 from ..contracts.cluster_state import AccountingState, SlurmState
 from ..jobs import session
+from ..node import surroundings
 from . import records
 from .accounting import database
 from .client import Client
 
 
-def collect(client: Client, queue: bool = False, accounting: bool = True) -> SlurmState:
+def collect(client: Client, queue: bool = False, accounting: bool = True, for_jobs: bool = False) -> SlurmState:
     if " is UP" not in client.run("scontrol", "ping", timeout=15).out:
         raise ClusterError("the Slurm controller does not answer `scontrol ping`")
     config = client.run("scontrol", "show", "config").checked()
@@ -32,6 +33,10 @@ def collect(client: Client, queue: bool = False, accounting: bool = True) -> Slu
     }
     if accounting and "slurmdbd" in settings.get("AccountingStorageType", ""):
         state["accounting"] = _accounting(client, settings["ClusterName"])
+    if for_jobs:
+        entries = state.get("accounting", {}).get("entries", ())
+        users = [key[1] for key, __ in entries if key[0] == "user"]
+        state["surroundings"] = surroundings.of_submit_host(user, users)
     return state
 
 

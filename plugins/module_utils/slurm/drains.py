@@ -12,6 +12,7 @@ from .records import Record
 GRES, HARDWARE = "gres", "hardware"
 # A prolog or an epilog failed, or slurmd did not answer.
 SCRIPT, SILENCE = "script", "silence"
+JOB = "job"  # slurmd could not start or end one
 
 _GRES = (
     r"(?:gres/\S+ (?:count (?:too low|reported lower than configured|changed and jobs are using them) \(\d+ \S+ \d+\)"
@@ -28,6 +29,9 @@ _WORDINGS = {
     GRES: re.compile(rf"(?:{_HARDWARE}, )*{_GRES}(?:, {_HARDWARE})*"),
     HARDWARE: re.compile(rf"{_HARDWARE}(?:, {_HARDWARE})*"),
     SCRIPT: re.compile(r"Prolog error|Epilog error|Prolog/Epilog failure"),
+    JOB: re.compile(
+        r"Kill task failed(?: \(JobId=[^)]*\))?|batch job complete failure|Job env setup error|SlurmdSpoolDir is full"
+    ),
     SILENCE: re.compile(r"Not responding"),
 }
 
@@ -35,6 +39,6 @@ _WORDINGS = {
 def slurms_cause(reason: str, set_by: str, config: Record) -> str:
     """Why Slurm took the node out, or nothing if the reason is somebody else's. `config` is `scontrol show config`."""
     name, __, uid = config.get("SlurmUser", "").rstrip(")").partition("(")
-    if set_by not in (name, uid):
-        return ""
-    return next((cause for cause, wording in _WORDINGS.items() if wording.fullmatch(reason)), "")
+    cause = next((cause for cause, wording in _WORDINGS.items() if wording.fullmatch(reason)), "")
+    # slurmstepd sets its reasons itself, as root.
+    return cause if set_by in (name, uid) or (cause == JOB and set_by == "root") else ""

@@ -137,13 +137,13 @@ class Queue:
         finally:
             del self.waiting[job]
 
-    def release(self, jobs: Set[str]) -> None:
-        """Cancel the jobs and see them go: a node that is still completing one refuses the next."""
+    def release(self, jobs: Set[str]) -> Set[str]:
+        """Cancel the jobs and see them go: a node that is still completing one refuses the next. Returns any that stay."""
         if not jobs:
-            return
+            return set()
         self.client.submit("scancel", "--quiet", *sorted(jobs))
         self._released |= jobs
-        self._see_go(jobs, 10)
+        return self._see_go(jobs, 10)
 
     def write_off(self, job: str) -> None:
         """A job on a dead node cannot end, so it is not waited for."""

@@ -15,7 +15,7 @@ POWERED_OFF = ("POWERED_DOWN", "POWERING_DOWN", "POWER_DOWN")
 _PAIR = re.compile(r"(?:^|\s)([A-Za-z][\w:/]*)=(\S*)")
 _NEXT_LINE = "\n" + " " * 10  # how scontrol goes on with a reason of several lines
 _REASON = re.compile(rf"(?m)^ *Reason=(.*?)(?: \[([^\[\]]*)@[^\[\]@]*\])?$((?:{_NEXT_LINE}.*)*)")
-_DETAIL = re.compile(r"(?m)^\s+Nodes=(\S+) CPU_IDs=(\S*) Mem=\S* GRES=(\S*)")
+_DETAIL = re.compile(r"(?m)^\s+Nodes=(\S+) CPU_IDs=(\S*) Mem=(\d*)\S* GRES=(\S*)")
 _GRES = re.compile(r"([^:,()]+)((?::(?:\(null\)|[^:,()]+))*)(?:\(([^)]*)\))?")
 _UNSET = ("(null)", "N/A", "(null type)")
 
@@ -99,7 +99,7 @@ def gres(text: str) -> List[Gres]:
 def placements(job: str) -> Dict[str, Placement]:
     """What `scontrol -d show job` says that a running job has on each node."""
     return {
-        node: Placement(expand_ids(cpus), gres(allocated))
-        for names, cpus, allocated in _DETAIL.findall(job)
+        node: Placement(expand_ids(cpus), gres(allocated), int(memory or 0))
+        for names, cpus, memory, allocated in _DETAIL.findall(job)
         for node in expand(names)
     }

@@ -3,13 +3,13 @@
 import re
 import time
 from functools import partial
-from typing import List, Optional, Set
+from typing import Dict, List, Optional, Set
 
 from ..base.command import quoted
 from ..base.hostlist import fold
 from ..base.masking import masked_command
 from ..contracts.job import ANY, BATCH, BLOCKED, HELD, IDLE, OVER_LIMIT, QUEUE, Job, Step
-from ..contracts.results import GRANTED, LOST, REJECTED, WAITING, Attempt, Lingering, StepResult
+from ..contracts.results import GRANTED, LOST, NODE_GONE, REJECTED, WAITING, Attempt, Lingering, StepResult
 from ..jobs.runner import Runner
 from ..node import bundle, framing, probe
 from . import job_options, records
@@ -17,8 +17,11 @@ from .outages import Outages
 from .queue import NO_REASON_YET, Answer, Queue, message
 
 # Waiting does not help with these: the job is too big for a limit, or is not allowed at all.
-HOPELESS = re.compile(r"Per(Job|Node)|MaxNodes|MinGRES|QOSMin|^Partition|Invalid|NotAllowed|BadConstraints|JobHeld")
-_GONE = "a node went out of service during the run"
+HOPELESS = re.compile(
+    r"Per(Job|Node)|MaxNodes|MinGRES|QOSMin|^Partition|Invalid|NotAllowed|BadConstraints|JobHeld|Reserved for maint"
+)
+_NODE_NOT_AVAILABLE = re.compile(r"ReqNodeNotAvail|Nodes required for job")
+_LAUNCH_FAILED = re.compile(r"Task launch for \S+ failed on node ([^\s:]+)")
 _NO_CONTROLLER = re.compile(r"Unable to contact slurm controller|Socket timed out")
 _TOO_MANY_JOBS = re.compile(r"(Max|Grp)Submit")
 # Of a job's record, what the judges read. The rest can hold paths and a site's comments.
@@ -46,6 +49,7 @@ class SlurmRunner(Runner):
         self._packed_probe = packed_probe
         self._moved: Optional[Answer] = None  # once a real job has been moved, no other is submitted
         self._stalled: Set[str] = set()  # jobs that had their nodes, and could not run a task on each
+        self._not_launched: Dict[str, Set[str]] = {}  # by job, the nodes whose slurmd refused one of its steps
         self.outages = Outages(self.client)
 
     def attempt(self, job: Job, kept: Set[str]) -> Attempt:
@@ -55,22 +59,18 @@ class SlurmRunner(Runner):
         self.queue.release(jobs)
 
     def outlasting(self, seconds: float) -> List[Lingering]:
-        found = {job: records.pairs(self._record(job)) for job in self.queue.outlasting(seconds)}
-        return [
-            {
-                "id": job,
-                "state": one.get("JobState", ""),
-                "nodes": one.get("NodeList", ""),
-                "stalled": job in self._stalled,
-            }
-            for job, one in found.items()
-        ]
+        return [self._lingering(job) for job in self.queue.outlasting(seconds)]
+
+    def _lingering(self, job: str) -> Lingering:
+        shown = records.pairs(self._record(job))
+        state, nodes = shown.get("JobState", ""), shown.get("NodeList", "")
+        return {"id": job, "state": state, "nodes": nodes, "stalled": job in self._stalled}
 
     def interrupt(self) -> None:
         self.client.submit("scancel", "--quiet", "--me", f"--name={self.queue.tag}")
 
     def too_big(self, seen: Attempt) -> bool:
-        return super().too_big(seen) or seen["reason"] == _GONE or bool(HOPELESS.search(seen["reason"]))
+        return super().too_big(seen) or seen["reason"] == NODE_GONE or bool(HOPELESS.search(seen["reason"]))
 
     def _on_idle_nodes(self, job: Job) -> Attempt:
         """Somebody else's job may have landed since the plan was made, and would change the placement."""
@@ -100,7 +100,7 @@ class SlurmRunner(Runner):
     def _attempt(self, job: Job, nodes: List[str], kept: Set[str]) -> Attempt:
         request = job_options.of_job(job, nodes)
         submitted = time.monotonic()
-        gone = Answer(LOST, reason=_GONE) if self._out_of_service(job, nodes) else None
+        gone = Answer(LOST, reason=NODE_GONE) if self._out_of_service(job, nodes) else None
         answer = gone or self._rerouted(job, request) or self._submit(job, nodes, request)
         seen: Attempt = {
             "nodes": nodes,
@@ -119,6 +119,8 @@ class SlurmRunner(Runner):
             self.started()
         elif _NO_CONTROLLER.search(answer.reason):
             self.queue.jobs(time.monotonic())  # raises if it is still gone, rather than try each node in turn
+        if answer.outcome == WAITING and job.mode != HELD and not job.should_wait:
+            seen["unused_state"] = self.outages.state_if_unused(nodes)
         if answer.id:
             seen["record"] = self._record(answer.id)
         if answer.outcome == GRANTED and job.target.verify and seen["record"]:
@@ -131,14 +133,23 @@ class SlurmRunner(Runner):
         if answer.id and job.keep and answer.outcome == GRANTED:
             kept.add(answer.id)
         elif answer.id:
-            self.queue.release({answer.id})
-            if self.outages.any_dead(records.placements(seen["record"]), ask=False):
-                self.queue.write_off(answer.id)
+            self._end(job, seen)
         return seen
 
+    def _end(self, job: Job, seen: Attempt) -> None:
+        stays = self.queue.release({seen["id"]})
+        not_launched = self._not_launched.get(seen["id"])
+        if stays and not_launched:
+            # A slurmd that neither starts a job nor ends it would do the same with each of the others.
+            self.outages.give_up(not_launched)
+            self.results["lingering"].append({**self._lingering(seen["id"]), "suite": job.suite})
+        if self.outages.any_dead(records.placements(seen["record"]), ask=False):
+            self.queue.write_off(seen["id"])
+
     def _out_of_service(self, job: Job, nodes: List[str], ask: bool = False) -> bool:
-        """A job that may go anywhere can do without one node."""
-        return job.place != ANY and self.outages.any_out(nodes, ask)
+        """A job that may go anywhere can do without some of its nodes."""
+        needed = job.take if job.place == ANY else len(nodes)
+        return len(nodes) - len(self.outages.out_of(nodes, ask)) < needed
 
     def _observe(self, job: Job, seen: Attempt) -> None:
         placed = records.placements(seen["record"])
@@ -152,6 +163,8 @@ class SlurmRunner(Runner):
         if placed:
             for step in job.steps:
                 seen["steps"][step.name] = self._step(seen["id"], set(placed), step, job.minutes)
+                if self._not_launched[seen["id"]]:
+                    break  # the next step would fail in the same way, and srun takes long to give up
         if job.overlap:
             self.queue.pause(OVERLAP_SECONDS)
         if any(step["error"] for step in seen["steps"].values()) or not placed:
@@ -163,13 +176,16 @@ class SlurmRunner(Runner):
     def _step(self, job: str, nodes: Set[str], step: Step, minutes: int) -> StepResult:
         argv = ["srun", f"--jobid={job}", "--mpi=none", "--kill-on-bad-exit=0", "--chdir=/"]
         argv += job_options.of_step(step, len(nodes))
-        script = self._script({"measurements": step.measurements})
+        script = self._script({"measurements": step.measurements, "nodes": sorted(nodes)})
         # srun would wait for a dead node until the job's time is up.
         hopeless = partial(self.outages.any_dead, nodes)
+        before = time.time()
         done = self.client.submit(*argv, "/bin/sh", timeout=minutes * 60, stdin=script, hopeless=hopeless)
         self.queue.pause(0)
         error = (message(done.err) or done.problem) if done.problem else ""
-        return {"tasks": list(framing.decode(done.out)), "each": step.tasks, "error": error}
+        self._not_launched.setdefault(job, set()).update(_LAUNCH_FAILED.findall(done.err))
+        tasks = list(framing.decode(done.out))
+        return {"tasks": tasks, "each": step.reports, "error": error, "between": [before, time.time()]}
 
     def _script(self, options: probe.Options) -> str:
         return bundle.script(self._packed_probe, probe.MODULE, options)
@@ -229,13 +245,14 @@ class SlurmRunner(Runner):
                 return not NO_REASON_YET.match(reason) or self.out_of_time([])
             # A wait for the user's own limits says nothing about the nodes.
             missed = [] if reason.startswith(("Assoc", "QOS")) else nodes
-            if time.monotonic() - begun > 5 and self._out_of_service(job, nodes, ask=True):
+            is_suspect = time.monotonic() - begun > 5 or _NODE_NOT_AVAILABLE.match(reason)
+            if is_suspect and self._out_of_service(job, nodes, ask=True):
                 return True
             return bool(HOPELESS.search(reason)) or self.waited_enough(missed, begun, can_move)
 
         answer = self.queue.wait(request, self._expiry(job), enough)
         if answer.outcome == WAITING and self._out_of_service(job, nodes):
-            return answer._replace(outcome=LOST, reason=_GONE)
+            return answer._replace(outcome=LOST, reason=NODE_GONE)
         return answer
 
     def _batch(self, job: Job, request: List[str]) -> Answer:

@@ -7,7 +7,9 @@ from ..base.errors import ClusterError
 from ..base.hostlist import fold
 from ..contracts.changes import Change, Loan, Reservation, TemporaryAccounts
 from ..contracts.job import Job, Request
+from ..contracts.results import GRANTED
 from ..jobs.session import Session
+from . import job_records
 from .changes import KINDS
 from .client import Client
 from .queue import Queue
@@ -30,6 +32,9 @@ class SlurmSession(Session):
         self.runner.results["taken_out_by"] = sorted([name, node["ReasonUser"]] for name, node in nodes.items())
         if self.request.accounting and self.client.run("sacctmgr", "-n", "show", "cluster").problem:
             raise ClusterError("slurmdbd stopped answering during the run")
+        wanted = {job.number for job in self.jobs() if job.look_up}
+        granted = [job for job in self.runner.results["jobs"] if job["number"] in wanted and job["outcome"] == GRANTED]
+        job_records.look_up(self.slurm.client, granted, self.slurm.queue.pause)
 
     def change_failed(self, step: Change, error: ClusterError) -> None:
         """The jobs that needed the change are left out. They would only be refused, each with a finding of its own."""
@@ -39,7 +44,7 @@ class SlurmSession(Session):
             self._replace_jobs(lambda job: None if job.target.account in accounts else job)
         else:
             name = cast(Reservation, step)["name"]
-            if step["kind"] == "reservation" and not any(job.target.outranks for job in self._jobs()):
+            if step["kind"] == "reservation" and not any(job.target.outranks for job in self.jobs()):
                 # It was only a way past the queue, and a node may simply have been taken meanwhile.
                 self._replace_jobs(lambda job: _outside_reservation(job, name))
                 return
@@ -47,9 +52,6 @@ class SlurmSession(Session):
                 nodes = list(cast(Loan, step)["reasons"])
             self._replace_jobs(lambda job: None if job.target.reservation == name else job)
         self.problems.append({"what": step["what"], "error": str(error), "nodes": nodes, "ended_run": False})
-
-    def _jobs(self) -> List[Job]:
-        return [job for batch in self.request.batches for sequence in batch.sequences for job in sequence]
 
     def _replace_jobs(self, replacement: Callable[[Job], Optional[Job]]) -> None:
         for batch in self.request.batches:

@@ -22,6 +22,8 @@ MAX_LINE_SETTINGS = 200
 MAX_INCLUDE_DEPTH = 16
 MAX_INCLUDES = 10_000
 SPACE = " \t\r\n\v\f"
+# Each line with one of these keys adds one more value, in order.
+REPEATED = ("prolog", "epilog", "prologslurmctld", "epilogslurmctld", "slurmctldhost")
 
 SWITCHES = {
     **dict.fromkeys(("yes", "up", "true", "1"), "yes"),

@@ -8,11 +8,11 @@ from functools import cached_property
 from ...module_utils.base.errors import ClusterError
 from ...module_utils.base.hostlist import fold
 from ...module_utils.contracts.rollout import FilesRequest, NamedPath
+from ...module_utils.slurm import named_paths
 from ...module_utils.slurm_files.gres import Files
 from ..core.saved import Snapshot
 from ..schedulers.node import runs
 from ..schedulers.slurm.cluster import SlurmCluster
-from ..slurm_files import named_paths
 from ..slurm_files.parsed import files_of
 from . import live_state, unloaded
 from .change import Change, files_on, refuse

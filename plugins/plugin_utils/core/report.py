@@ -113,6 +113,7 @@ class _MoreRunEntry(TypedDict, total=False):
     # Of `validate`.
     level: str
     suites: list[str]
+    not_tested: list[str]
     jobs: int
     commands: int
     drained: list[str]

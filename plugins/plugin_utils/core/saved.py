@@ -37,6 +37,8 @@ class Expectation(TypedDict, total=False):
     type: str
     count: int
     driver: str
+    mounts: list[str]
+    memlock: int  # bytes, or -1 for no limit
 
 
 class SiteCommand(TypedDict, total=False):

@@ -144,7 +144,7 @@ def _finding_gauges(findings: list[FindingEntry]) -> Iterator[_Gauge]:
 def prometheus(report: Report) -> str:
     report = harmless(report)
     common = {"cluster": report["run"].get("cluster", ""), "kind": report_text.kind(report)}
-    lines = []
+    lines = [f"# {report_text.not_tested(report)}"]
     for gauge in (*_run_gauges(report), *_finding_gauges(report["findings"])):
         name = f"clusterproof_{gauge.name}"
         lines += [f"# HELP {name} {gauge.about}", f"# TYPE {name} gauge"]

@@ -68,6 +68,13 @@ def coverage(report: Report) -> Iterator[str]:
     for action in NODE_ACTIONS:
         if run.get(action):
             yield f"{action.capitalize()}: {fold(run[action])}"
+    yield not_tested(report)
+
+
+def not_tested(report: Report) -> str:
+    # Only a validation says for itself, and one that version 0.3.0 reported does not.
+    by_kind = {"validate": "whatever no check below names"}.get(kind(report), "whether jobs run")
+    return f"Not tested: {'; '.join(report['run'].get('not_tested', [by_kind]))}."
 
 
 def _covered(covered: Coverage, noun: str) -> str:

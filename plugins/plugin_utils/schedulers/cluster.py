@@ -10,6 +10,8 @@ from ...module_utils.contracts.changes import Change
 from ...module_utils.contracts.cluster_state import ClusterState
 from ...module_utils.contracts.job import Job, SubmitTarget
 from ...module_utils.contracts.results import JobResult
+from ...module_utils.contracts.runtime import Surroundings
+from ..core.damage import damage
 from ..core.finding import Finding
 from ..core.saved import Snapshot
 from .access import Access, SubmitSettings
@@ -29,6 +31,7 @@ class Features(NamedTuple):
     qos: bool
     draining: bool  # a run can drain nodes, and borrow drained ones
     provisioning: bool
+    mpi_plugins: bool  # it starts the ranks of an MPI job itself
     gpu_only_partitions: bool  # sites commonly refuse a job that asks for no GPU
 
 
@@ -46,6 +49,12 @@ class Wording(NamedTuple):
     check_request: str
     satisfy_site_rules: str
     get_past_queue: str
+    spool_setting: str
+    raise_limit: str  # with {0} for its name, such as MEMLOCK
+    declare_memory: str
+    confine_memory: str
+    confine_cpus: str
+    track_processes: str
 
 
 class Leak(NamedTuple):
@@ -86,6 +95,8 @@ class Cluster(ABC):
         self.submit_host = state.get("host", "")
         self.user = state.get("user", "")
         self.leftovers = state.get("leftovers", [])
+        surroundings = state.get("surroundings")
+        self.surroundings = None if damage(surroundings, Surroundings) else surroundings  # of the submit host
 
     @staticmethod
     def module_options(slurm_bin: str) -> dict[str, str]:
@@ -117,6 +128,20 @@ class Cluster(ABC):
         """Whether it has an accounting database that answered."""
         return False
 
+    @property
+    def records_jobs(self) -> bool:
+        """Whether that database is meant to have each job."""
+        return False
+
+    @property
+    def nodes_know_only_the_job_user(self) -> bool:
+        """Whether the scheduler tells a node who a job's user is, in place of a name service."""
+        return False
+
+    @property
+    def scratch_folders(self) -> list[str]:
+        return ["/tmp"]
+
     # Planning
 
     @abstractmethod
@@ -134,6 +159,18 @@ class Cluster(ABC):
         """Up to a day."""
         seconds = durations.clock_seconds(self.time_limit(partition))
         return A_DAY if seconds is None else min(max(1, seconds // durations.MINUTE), A_DAY)
+
+    def longest_job(self, nodes: Sequence[Node], target: SubmitTarget) -> int:
+        """The most minutes that a job can ask for and still start."""
+        return self.max_minutes(target.partition)
+
+    def jobs_at_once(self, target: SubmitTarget) -> Allowance | None:
+        """The user's tightest limit on the number of jobs that run or wait."""
+        return None
+
+    @abstractmethod
+    def schedules_memory(self, target: SubmitTarget) -> bool:
+        """Whether jobs are given a part of a node's memory, which others then cannot have."""
 
     @property
     def takes_gpu_totals(self) -> bool:
@@ -174,10 +211,14 @@ class Cluster(ABC):
 
     @abstractmethod
     def blames_script(self, reason: str, set_by: str | None) -> bool:
-        """Whether a node was taken out because a prolog, an epilog or a hook failed."""
+        """Whether a node was taken out because a prolog, an epilog or a hook failed, or a job could not end."""
 
     def refused_registration(self, node: Node) -> Finding | None:
         """A failure, if the scheduler itself took the node out for what it reported."""
+        return None
+
+    def wrong_daemon_user(self, node: Node) -> Finding | None:
+        """A failure, if the node takes the scheduler's own user for somebody else."""
         return None
 
     def without_partition(self, node: Node) -> Finding | None:

@@ -42,6 +42,11 @@ class Node(ABC):
 
     @property
     @abstractmethod
+    def memory_mb(self) -> int:
+        """What the scheduler has for jobs."""
+
+    @property
+    @abstractmethod
     def gres(self) -> list[Gres]:
         """The GPUs, and the shares of them, that the scheduler hands out."""
 
@@ -173,6 +178,11 @@ class Node(ABC):
         if len(cpus) == self.sockets * self.cores * self.threads:
             return {cpu: index // (self.cores * self.threads) for index, cpu in enumerate(cpus)}
         return {}
+
+    @property
+    def has_real_cpus(self) -> bool:
+        """Whether each CPU that the scheduler hands out is one that the kernel runs."""
+        return bool(self.socket_of_cpu) and self.socket_of_cpu.keys() <= set(self.snapshot["hardware"]["running_cpus"])
 
     def sockets_near(self, card: Gpu) -> frozenset[int]:
         """By the card's PCI locality. Where the hardware does not say, every socket is as near as any other."""

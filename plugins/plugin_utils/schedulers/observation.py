@@ -20,6 +20,8 @@ class Obstacle(Enum):
 
     IMPOSSIBLE = auto()  # it was refused for what the nodes are, rather than for who asked
     NODE_REFUSES = auto()  # the node's daemon would not start it
+    LIMIT = auto()  # one of the user's or the partition's
+    MAINTENANCE = auto()  # it could not end before a reservation begins
     QUEUE = auto()  # other jobs wait ahead of it
     BUSY = auto()  # the node had no room
     OTHER = auto()
@@ -69,6 +71,8 @@ class Observation(ABC, Generic[Expect]):
     crowded_out: bool = False
     gpus: dict[str, int] = field(default_factory=dict)
     beside: list[str] = field(default_factory=list)
+    unused_state: str = ""
+    accounted: str | None = None  # None if it was not looked up
 
     @property
     @abstractmethod
@@ -83,6 +87,11 @@ class Observation(ABC, Generic[Expect]):
     @abstractmethod
     def reproduce(self, node: str, command: str = "") -> str:
         """A command line for the same request, on one node where it was the same on each."""
+
+    @property
+    def error_at_start(self) -> str:
+        """What the scheduler said, if it launched the job's tasks and they exited before the probe ran."""
+        return ""
 
     @property
     def granted(self) -> bool:

@@ -13,8 +13,6 @@ NEWEST = (26, 5)
 NEVER = (999,)
 # Records whose own keys are not listed, because they have nothing to do with GPUs.
 OTHER_RECORDS = ("downnodes", "frontendname", "nodeset", "poweraction")
-# Each line of these adds one more, in order.
-REPEATED = ("prolog", "epilog", "prologslurmctld", "epilogslurmctld", "slurmctldhost")
 
 
 class KeySpec(NamedTuple):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ...module_utils.base import durations
 from ...module_utils.base.hostlist import HostlistError, expand, fold, fold_in_order
 from ...module_utils.slurm_files import gres, gres_edit
-from ...module_utils.slurm_files.conf import SWITCHES, Config, Line, Pair
+from ...module_utils.slurm_files.conf import REPEATED, SWITCHES, Config, Line, Pair
 from ...module_utils.slurm_files.gres import Files
 from . import defaults, keys
 from .cpu_layout import cpu_layout_of
@@ -93,13 +93,11 @@ def _settings(
     normalized = NormalizedSettings({"file": "present" if config.exists else "missing", **named})
     lists: dict[str, list[str]] = {}
     for line in config.lines:
-        if line.key in keys.REPEATED or line.key in keys.OTHER_RECORDS:
-            own = line.pairs[0].value if line.key in keys.REPEATED else _record(line)
+        if line.key in REPEATED or line.key in keys.OTHER_RECORDS:
+            own = line.pairs[0].value if line.key in REPEATED else _record(line)
             name = _key(table, line.pairs[0]).name
             lists.setdefault(name, []).append(own)
-            normalized.add(
-                name, "\n".join(lists[name] if line.key in keys.REPEATED else sorted(lists[name])), line.where
-            )
+            normalized.add(name, "\n".join(lists[name] if line.key in REPEATED else sorted(lists[name])), line.where)
         elif line.pairs and line.key not in ("nodename", "partitionname"):
             for pair in line.pairs:
                 key = _key(table, pair)

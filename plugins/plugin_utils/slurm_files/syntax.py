@@ -10,14 +10,14 @@ from ...module_utils.slurm.versions import (
     Version,  # validate/offline.py imports it from here
     written,
 )
-from ...module_utils.slurm_files.conf import SWITCHES, Config, Line, Pair
+from ...module_utils.slurm_files.conf import REPEATED, SWITCHES, Config, Line, Pair
 from ...module_utils.slurm_files.gres import Files, declared
 from . import keys
 from .keys import KeySpec
 from .problem import Problem, error, fatal, warning, write
 
 MAX_FAILURES = 200
-_REPEATABLE = ("name", "nodename", "partitionname", *keys.OTHER_RECORDS, *keys.REPEATED)
+_REPEATABLE = ("name", "nodename", "partitionname", *keys.OTHER_RECORDS, *REPEATED)
 _NUMBER = re.compile(r"(?i)\+?(0x[0-9a-f]+|0[0-7]*|[1-9][0-9]*)k?|unlimited|infinite")
 
 

@@ -12,6 +12,7 @@ from ..core.saved import Header
 from ..schedulers.cluster import Cluster
 from ..schedulers.observation import opened
 from .judge import judge
+from .not_tested import not_tested
 from .run import Run
 from .settings import LEVELS, SUITES
 from .suites.load.jobs import LOAD
@@ -65,7 +66,7 @@ def build(runs: list[Run]) -> Report:
     judgement = judge(*runs)
     return {
         "verdict": judgement.verdict,
-        "run": _run_entry(runs),
+        "run": {**_run_entry(runs), "not_tested": not_tested(runs, judgement.findings)},
         "coverage": judgement.coverage,
         "findings": [entry(_masked(finding)) for finding in judgement.findings],
         "load": [job for run in runs for job in _load(run)],

@@ -17,6 +17,8 @@ from .suites.gpu.devices import gpus_proved
 MAX_EVIDENCE = 25  # lines in a finding that stands for many nodes
 # An error of these is about the run's own housekeeping, and takes nothing from what was tested.
 HOUSEKEEPING = ("run.leftovers", "run.results")
+# A failure of one of these explains why jobs on the node gave no result.
+STOPPING_JOBS = ("node.usable", "gpu.select")
 
 
 @dataclass(frozen=True)
@@ -80,18 +82,24 @@ def explained(findings: list[Finding], checks: Mapping[str, Check]) -> Iterator[
         (finding.check, node) for finding in findings if finding.status == "fail" for node in finding.nodes or [""]
     }
 
+    def first_failing(candidates: Sequence[str], node: str) -> str:
+        return next((other for other in candidates if (other, node) in failing or (other, "") in failing), "")
+
     def root(check: str, node: str) -> str:
-        earlier = checks[check].follows if check in checks else ()
-        cause = next((other for other in earlier if (other, node) in failing or (other, "") in failing), "")
+        cause = first_failing(checks[check].follows if check in checks else (), node)
         return root(cause, node) if cause else check
 
     for finding in findings:
-        if finding.status != "fail":
+        if finding.status == "fail":
+            for part in by_node(finding):
+                cause = root(part.check, part.nodes[0] if part.nodes else "")
+                yield part if cause == part.check else replace(part, caused_by=cause)
+        elif finding.status == "error" and finding.check in ("run.jobs", "load.contention") and finding.nodes:
+            for part in by_node(finding):
+                cause = first_failing(STOPPING_JOBS, part.nodes[0])
+                yield replace(part, caused_by=root(cause, part.nodes[0])) if cause else part
+        else:
             yield finding
-            continue
-        for part in by_node(finding):
-            cause = root(part.check, part.nodes[0] if part.nodes else "")
-            yield part if cause == part.check else replace(part, caused_by=cause)
 
 
 def folded(findings: Iterable[Finding]) -> list[Finding]:

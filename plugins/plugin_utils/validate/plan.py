@@ -89,7 +89,7 @@ class Plan:
         """
         cluster, target = self.run.cluster, self.run.target(nodes[0])
         if not exactly:
-            minutes = min(minutes, cluster.max_minutes(target.partition))
+            minutes = min(minutes, cluster.longest_job(nodes, target))
             if not resources.memory_mb and cluster.default_memory_is_too_much(nodes[0], target):
                 resources = resources._replace(memory_mb=self.memory(nodes[0], 2, 1024 * max(1, nodes[0].gpus)))
         return Job(
@@ -122,6 +122,12 @@ class Plan:
             position = next(self._positions)
             fitted.append(self.run.cluster.fit(job, position)._replace(number=f"{self.name}-{position}"))
         self.batches.setdefault((phase, title), []).append(fitted)
+
+    def amend(self, kind: JobKind[Expect], change: Callable[[Job], Job]) -> None:
+        """Change the jobs of a kind that are already planned, so that more measurements can ride on them."""
+        for sequences in self.batches.values():
+            for sequence in sequences:
+                sequence[:] = [change(job) if kind.covers(job.suite, job.name) else job for job in sequence]
 
     def note(self, check: str, finding: Finding) -> None:
         """Answer for a check whose jobs are left out."""
@@ -193,7 +199,7 @@ class Plan:
                 "name": job.name,
                 "nodes": job.nodes,
                 "on_each": job.place == EACH,
-                "steps": {step.name: step.tasks for step in job.steps},
+                "steps": {step.name: step.reports for step in job.steps},
             }
             for job in self.jobs
         ]

@@ -199,11 +199,29 @@ class Run:
         return self.was_ended or not self.finished
 
     @cached_property
+    def _ran_tasks(self) -> set[str]:
+        return {task["node"] for job in self.jobs for step in job.steps.values() for task in step["tasks"]}
+
+    @cached_property
+    def tasks_died(self) -> dict[str, str]:
+        """The nodes on which each task exited before the probe could run, each with what the scheduler said."""
+        return {
+            job.nodes[0]: f"job {job.id}: {error}"
+            for job in reversed(self.jobs)
+            if len(job.nodes) == 1 and job.nodes[0] not in self._ran_tasks and (error := job.error_at_start)
+        }
+
+    @cached_property
     def stuck(self) -> dict[str, Lingering]:
         """The nodes on which nothing ran, each with a job that could not start there and then did not end."""
-        ran = {task["node"] for job in self.jobs for step in job.steps.values() for task in step["tasks"]}
+        ran = self._ran_tasks
         stalled = (job for job in self.observed.get("lingering", ()) if job.get("stalled"))
         return {node: job for job in stalled for node in expand(job["nodes"]) if node not in ran}
+
+    @cached_property
+    def out_of_service(self) -> set[str]:
+        """The nodes that took no more jobs from some time in the run on."""
+        return {*self.taken_out, *self.stuck}
 
     @cached_property
     def covered(self) -> list[Node]:

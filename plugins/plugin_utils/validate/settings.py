@@ -1,5 +1,6 @@
 """The variables of role `validate`, checked whole before anything is run."""
 
+import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from ...module_utils.contracts.typed import Json
 from ..core import convert
 from ..core.saved import Expectation, SiteCommand, WaiverEntry
 
-SUITES = ("config", "gpu", "binding", "sharing", "limits", "load", "provisioning", "site")
+SUITES = ("config", "gpu", "runtime", "binding", "sharing", "limits", "load", "provisioning", "site")
 LEVELS = ("read-only", "jobs", "changes")
 # The settings that need level `changes`, each with the value that turns it off.
 _NEED_CHANGES = {"drained": [], "drain_failed": False, "release_passed": False, "provision_nodes": []}
@@ -44,15 +45,32 @@ def _version(value: Any) -> str:
     return convert.text(value)
 
 
-def expectation(value: Any) -> Expectation:
-    return cast(
-        Expectation, convert.mapping(value or {}, (), type=convert.text, count=convert.whole(0, 1024), driver=_version)
-    )
-
-
 def _paths(value: Any) -> list[str]:
     paths = value if isinstance(value, list) else [value]
     return [convert.text(path) for path in paths if convert.text(path)]
+
+
+def _folders(value: Any) -> list[str]:
+    folders = [folder.strip() for path in _paths(value) for folder in path.split(",") if folder.strip()]
+    if not all(folder.startswith("/") for folder in folders):
+        raise ValueError("each must begin with a slash")
+    return [posixpath.normpath(folder) for folder in folders]
+
+
+def _locked_memory(value: Any) -> int:
+    """In bytes, or -1 for no limit. A bare number is refused, since ulimit counts KiB and systemd bytes."""
+    text = convert.text(value).lower()
+    if text in ("unlimited", "infinity"):
+        return -1
+    found = re.fullmatch(r"([0-9]{1,9}) *([kmgt])(?:i?b)?", text)
+    if not found:
+        raise ValueError("write unlimited, or a whole number with its unit, such as 16G")
+    return int(found[1]) << (10 * (1 + "kmgt".index(found[2])))
+
+
+def expectation(value: Any) -> Expectation:
+    keys = {"type": convert.text, "count": convert.whole(0, 1024), "driver": _version}
+    return cast(Expectation, convert.mapping(value or {}, (), **keys, mounts=_folders, memlock=_locked_memory))
 
 
 def _waiver(value: Any) -> Json:

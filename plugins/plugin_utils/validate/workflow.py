@@ -61,12 +61,14 @@ def stand_by(store: Store) -> list[MomToRestart]:
 def read_cluster(store: Store, host: str, call: Call, say: Callable[[str], None]) -> None:
     """Read the cluster, and at level `changes` undo what killed runs left, before anything is planned."""
     # Listing the queue is costly, and only a run that may reserve nodes has a use for it.
-    changes = store.header()["settings"]["level"] == "changes"
-    if submit_host.read_cluster(store, host, call, queue=changes) and changes and store.read("cluster")["leftovers"]:
+    level = store.header()["settings"]["level"]
+    changes = level == "changes"
+    options = {"queue": changes, "for_jobs": level != "read-only"}
+    if submit_host.read_cluster(store, host, call, **options) and changes and store.read("cluster")["leftovers"]:
         for dead in call("clean", {})["runs"]:
             done = "Could not clean" if dead["problems"] else "Cleaned"
             say(f"{done} up after the killed run {dead['run']}: {'; '.join(dead['problems'] or dead['steps'])}.")
-        store.write("cluster", {**call("cluster_state", {"queue": True}), "host": host})
+        store.write("cluster", {**call("cluster_state", options), "host": host})
 
 
 def validate(store: Store, private: Store, call: Call, say: Callable[[str], None]) -> None:

@@ -1,6 +1,6 @@
 ---
 # Each is described in meta/argument_specs.yml.
-validate_suites: [config, gpu, binding, sharing, limits, load, provisioning, site]
+validate_suites: [config, gpu, runtime, binding, sharing, limits, load, provisioning, site]
 validate_level: jobs
 validate_out: ""
 validate_textfile: ""

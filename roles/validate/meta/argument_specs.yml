@@ -20,7 +20,7 @@ argument_specs:
         description: The suites to run.
         type: list
         elements: str
-        default: [config, gpu, binding, sharing, limits, load, provisioning, site]
+        default: [config, gpu, runtime, binding, sharing, limits, load, provisioning, site]
       validate_level:
         description:
           - C(read-only) submits nothing, and C(jobs) submits short jobs and changes no setting.
@@ -38,6 +38,8 @@ argument_specs:
       validate_expect:
         description:
           - The GPUs that a node should have, as C(type), C(count) and C(driver). Each key is optional.
+          - C(mounts) lists the file systems that a job must find, and C(memlock) is the least memory that it may lock,
+            such as C(16G) or C(unlimited).
           - Set it for a group or a host to expect different things of different nodes.
         type: dict
         default: {}

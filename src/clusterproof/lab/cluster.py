@@ -84,7 +84,8 @@ class Lab:
         if self.shape().pbs:
             return self.up(self.shape())
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda name: self.shell(name, "/lab/labctl configure"), self.shape().hosts))
+            repair = "/lab/labctl undo; /lab/labctl configure"
+            list(pool.map(lambda name: self.shell(name, repair), self.shape().hosts))
         self.shell("ctl", "/lab/labctl halt; /lab/labctl stop slurmdbd; /lab/labctl accounts")
         return self.restart()
 
@@ -107,6 +108,7 @@ class Lab:
         # podman's default limits can exceed the host's hard ones.
         open_files = min(20000, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
         flags = [f"--ulimit=nofile={open_files}:{open_files}", "--ulimit=nproc=4096:4096"]
+        flags.append("--shm-size=2g")  # it takes memory only for what is written to it
         flags.append(f"--env=HWLOC_SYNTHETIC={shape.hwloc}")
         if name != "ctl":
             flags += ["--cap-add=MKNOD,SYS_ADMIN,SYS_NICE", "--cgroupns=private", "--security-opt=apparmor=unconfined"]

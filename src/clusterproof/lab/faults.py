@@ -1,5 +1,6 @@
 """Plant one of the faults in faults.yml."""
 
+import shlex
 from importlib.resources import files
 from typing import Any
 
@@ -8,6 +9,8 @@ import yaml
 from .cluster import Lab
 from .files import TEMPLATES
 from .host import LabError
+
+_UNDO = "/var/lib/lab-undo"  # `labctl undo` runs the scripts there
 
 
 def catalogue(pbs: bool = False) -> dict[str, dict[str, Any]]:
@@ -32,6 +35,8 @@ def plant(lab: Lab, name: str, node: str | None) -> str:
             continue
         for host in hosts:
             lab.shell(host, f"{prelude}\n" + TEMPLATES.from_string(fault[place]).render(shape=shape, node=node))
+            if undo := fault.get("undo", {}).get(place):
+                lab.shell(host, f"mkdir -p {_UNDO}; echo {shlex.quote(undo)} >{_UNDO}/{name.lower()}")
     if fault.get("restart"):
         lab.restart()
     if "then" in fault:

@@ -2,6 +2,7 @@
 # Each fault has shell scripts, run in /etc/slurm `everywhere`, on one `node` or on `ctl`. It may `restart` Slurm, and
 # `then` run one more on the node. `caught_by` is the check whose headline must name it, `says` a part of that headline,
 # and `status` its status where that is not `fail`. The tests hold it to all three. CI leaves out what is `slow`.
+# `undo` has a script for each place where `lab repair` must put back more than Slurm's files, devices and database.
 
 constrain-devices-off:
   about: ConstrainDevices=no in cgroup.conf
@@ -479,3 +480,209 @@ qos-changed-by-hand:
   ctl: sacctmgr -i modify qos normal set MaxWall=60
   caught_by: drift.baseline
   says: max_wall
+
+spool-closed:
+  about: users cannot enter SlurmdSpoolDir, so srun works and every batch job dies
+  node: chmod 700 /var/spool/slurmd
+  undo: {node: chmod 755 /var/spool/slurmd}
+  caught_by: runtime.batch
+  says: is mode 700
+
+spool-noexec:
+  about: SlurmdSpoolDir is mounted noexec
+  node: mount --bind /var/spool/slurmd{,}; mount -o remount,bind,noexec /var/spool/slurmd
+  undo: {node: umount -l /var/spool/slurmd}
+  caught_by: runtime.batch
+  says: mounted noexec
+
+task-prolog-missing:
+  about: a node lacks the TaskProlog that slurm.conf names
+  everywhere: install -m 755 /bin/true before-task; echo TaskProlog=$PWD/before-task >>slurm.conf
+  node: rm before-task
+  restart: true
+  caught_by: runtime.files
+  says: "TaskProlog cannot be used: /etc/slurm/before-task does not exist"
+
+task-prolog-fails:
+  about: the TaskProlog exits 1 on one node
+  everywhere: printf '#!/bin/sh\n' >before-task; chmod 755 before-task; echo TaskProlog=$PWD/before-task >>slurm.conf
+  node: echo exit 1 >>before-task
+  restart: true
+  caught_by: node.usable
+  says: every task dies as it starts
+
+health-check-not-executable:
+  about: the HealthCheckProgram has lost its mode, so the node is no longer checked
+  everywhere: install -m 755 /bin/true health; printf '%s\n' HealthCheckProgram=$PWD/health HealthCheckInterval=300 >>slurm.conf
+  node: chmod 644 health
+  restart: true
+  caught_by: runtime.files
+  says: HealthCheckProgram cannot be used
+
+spank-plugin-missing:
+  about: a node lacks a SPANK plugin that its plugstack.conf requires
+  node: mkdir plugstack.d; echo 'include plugstack.d/*.conf' >plugstack.conf; echo required /opt/box.so >plugstack.d/box.conf
+  stops_jobs: true
+  caught_by: runtime.files
+  says: SPANK plugin cannot be used
+
+slurm-uid-differs:
+  about: the slurm user has another uid on one node
+  node: sed -i.good -E 's/^(slurm:x:)[0-9]+/\1555/' /etc/passwd; /lab/labctl restart slurmd
+  undo: {node: cat /etc/passwd.good >/etc/passwd}
+  caught_by: node.usable
+  says: SlurmUser is uid 555 here
+
+users-unknown:
+  about: one node knows the admin, and no ordinary user
+  node: sed -i.good -E '/^(alice|bob):/d' /etc/passwd
+  undo: {node: cat /etc/passwd.good >/etc/passwd}
+  caught_by: runtime.users
+  says: "not known on the node: alice, bob"
+
+uid-differs:
+  about: a user has another uid on one node
+  node: sed -i.good -E 's/^(bob:x:)[0-9]+/\12345/' /etc/passwd
+  undo: {node: cat /etc/passwd.good >/etc/passwd}
+  caught_by: runtime.users
+  says: bob has uid 2345 here
+
+peers-not-resolved:
+  about: one node can look up the controller, and no other node
+  nodes: 2
+  node: |
+    cp /etc/hosts /etc/nsswitch.conf /root/
+    grep ' ctl$' /lab/hosts >>/etc/hosts
+    sed -i '/^hosts:/c hosts: files' /etc/nsswitch.conf
+  undo: {node: cp /root/hosts /root/nsswitch.conf /etc/}
+  caught_by: runtime.peers
+  says: cannot resolve node
+
+own-name-is-loopback:
+  about: /etc/hosts gives a node's own name as 127.0.1.1
+  nodes: 2
+  node: cp /etc/hosts /root/; sed -E "s/^\S+(\s+$HOSTNAME\b)/127.0.1.1\1/" /root/hosts >/etc/hosts
+  undo: {node: cp /root/hosts /etc/}
+  caught_by: runtime.peers
+  status: warn
+  says: loopback address
+
+pmix-library-missing:
+  about: one node lacks the library that Slurm's PMIx plugin loads
+  node: mkdir /root/pmix; cd /usr/lib/*-linux-gnu; mv -t /root/pmix libpmix.so* pmix2
+  undo: {node: cd /usr/lib/*-linux-gnu; mv /root/pmix/* .; rmdir /root/pmix}
+  caught_by: runtime.mpi
+  says: mpi/pmix is installed but cannot be loaded
+
+memlock-64k:
+  about: slurmd was started with 64 KiB of lockable memory
+  node: ulimit -l 64; /lab/labctl restart slurmd
+  caught_by: runtime.limits
+  says: may lock only 64 KiB
+
+tmp-full:
+  about: /tmp is full on one node
+  node: mount -t tmpfs -o size=32k full /tmp; head -c 32k /dev/zero >/tmp/filler
+  undo: {node: umount -l /tmp}
+  caught_by: runtime.scratch
+  says: "cannot write to /tmp: No space left"
+
+shm-tiny:
+  about: /dev/shm has a container's 64 MiB on one node
+  nodes: 2
+  node: mount -t tmpfs -o size=64m tiny /dev/shm
+  undo: {node: umount -l /dev/shm}
+  caught_by: runtime.scratch
+  says: /dev/shm has almost no space
+
+shared-not-mounted:
+  about: the shared file system is not mounted on one node
+  nodes: 2
+  node: mkdir -p /run/shared; mount --bind /shared /run/shared; umount /shared
+  undo: {node: mount --bind /run/shared /shared; umount /run/shared}
+  caught_by: runtime.mounts
+  says: /shared is mounted on ctl and other nodes, but not here
+
+shared-read-only:
+  about: the shared file system has gone read-only on one node
+  nodes: 2
+  node: mount -o remount,bind,ro /shared
+  undo: {node: "mount -o remount,bind,rw /shared"}
+  caught_by: runtime.mounts
+  says: /shared is read-only here
+
+realmemory-unset:
+  about: the nodes' line has no RealMemory
+  everywhere: sed -i -E 's/ RealMemory=\S+//' slurm.conf
+  restart: true
+  caught_by: runtime.memory
+  says: has 1 MB for the node
+
+realmemory-too-high:
+  about: slurm.conf promises more memory than the nodes have
+  everywhere: sed -i -E 's/RealMemory=\S+/RealMemory=99000000/' slurm.conf
+  restart: true
+  caught_by: node.usable
+  says: Low RealMemory
+
+first-job-takes-all-memory:
+  about: memory is consumable and has no default
+  gpus: 2
+  everywhere: sed -i '/^SelectTypeParameters=/s/$/_Memory/' slurm.conf; sed -i /RAMSpace/s/no/yes/ cgroup.conf
+  restart: true
+  caught_by: runtime.defaults
+  status: warn
+  says: takes all of the node's memory
+
+memory-not-enforced:
+  about: memory is consumable, and ConstrainRAMSpace is off
+  everywhere: sed -i '/^SelectTypeParameters=/s/$/_Memory\nDefMemPerGPU=50/' slurm.conf
+  restart: true
+  caught_by: runtime.memory_limit
+  status: warn
+  says: memory is scheduled but not enforced
+
+processes-outlive-the-job:
+  about: ProctrackType=proctrack/linuxproc loses a process whose parent has gone
+  everywhere: sed -i '/^ProctrackType=/s/cgroup/linuxproc/' slurm.conf
+  restart: true
+  caught_by: runtime.strays
+  status: warn
+  says: a process outlived its job
+
+epilog-kills-other-jobs:
+  about: the epilog kills every process of the user whose job has ended
+  gpus: 2
+  everywhere: |
+    printf '#!/bin/sh\n/usr/bin/pkill -9 -u $SLURM_JOB_UID || true\n' >after-job
+    chmod 755 after-job; echo Epilog=$PWD/after-job >>slurm.conf
+  restart: true
+  caught_by: runtime.neighbours
+  says: kills the processes of another
+
+epilog-empties-shm:
+  about: the epilog removes all that the user has in /dev/shm
+  gpus: 2
+  everywhere: |
+    printf '#!/bin/sh\n/usr/bin/find /dev/shm -mindepth 1 -uid $SLURM_JOB_UID -delete\n' >after-job
+    chmod 755 after-job; echo Epilog=$PWD/after-job >>slurm.conf
+  restart: true
+  caught_by: runtime.neighbours
+  says: removes the files of another
+
+jobs-not-accounted:
+  about: the database refuses new job records
+  ctl: >-
+    mariadb slurm_acct_db -e
+    "create trigger refuse before insert on lab_job_table for each row signal sqlstate '45000'"
+  caught_by: runtime.accounted
+  says: do not reach the accounting database
+
+select-linear:
+  about: SelectType=select/linear does not know --gpus
+  everywhere: |
+    sed -i -E '/^SelectTypeParameters/d; s/cons_tres/linear/; s/,(gres.)?(mps|shard)(:[0-9]+)?//g' slurm.conf
+    sed -i -E '/Name=(mps|shard)/d' gres.conf
+  restart: true
+  caught_by: gpu.select
+  says: select/linear does not support --gpus

@@ -5,4 +5,4 @@ from .. import collector
 
 
 def snapshot() -> HostSnapshot:
-    return collector.collect()
+    return collector.collect(needs=True)

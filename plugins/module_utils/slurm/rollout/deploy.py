@@ -8,7 +8,8 @@ from ...base import rewrite
 from ...base.errors import ClusterError
 from ...contracts.rollout import Diff, FilesAnswer, FilesRequest
 from ...slurm_files import candidate, conf, edit, gres
-from . import named_paths, old_files, slurmd_check
+from .. import usable_paths
+from . import old_files, slurmd_check
 
 
 @contextmanager
@@ -31,7 +32,7 @@ def apply(request: FilesRequest, write: bool) -> FilesAnswer:
         texts = candidate.texts(paths, conf.read_file, request["change"])
         _refuse_unwritable(texts, tag)
         diff = [_diff(path, text) for path, text in sorted(texts.items())]
-        warnings = named_paths.check(request.get("named", []))
+        warnings = usable_paths.check(request.get("named", []))
         if texts and request["try_as"]:
             read = candidate.overlay(conf.read_file, texts)
             read = candidate.overlay(read, candidate.texts(paths, read, request.get("assume", {})))

@@ -31,6 +31,7 @@ class PbsCluster(Cluster):
         qos=False,
         draining=False,
         provisioning=True,
+        mpi_plugins=False,
         gpu_only_partitions=False,
     )
     wording = Wording(
@@ -53,6 +54,12 @@ class PbsCluster(Cluster):
         get_past_queue=(
             "Other jobs wait ahead. Run again later, or name a queue of higher priority in validate_partition."
         ),
+        spool_setting="the mom's jobs folder",
+        raise_limit=f"Raise {{0}} for the mom on {NODES}, in its unit or in lib/init.d/limits.pbs_mom, and restart it.",
+        declare_memory=f"Check resources_available.mem of {NODES}, and what hook pbs_cgroups reserves.",
+        confine_memory=f"Set cgroup.memory.enabled for hook pbs_cgroups, and see that it runs on {NODES}.",
+        confine_cpus=f"Set cgroup.cpuset.enabled for hook pbs_cgroups, and see that it runs on {NODES}.",
+        track_processes=f"Enable hook pbs_cgroups on {NODES}: without it, the mom loses what leaves the job's session.",
     )
     nodes: dict[str, PbsNode]
 
@@ -122,6 +129,9 @@ class PbsCluster(Cluster):
 
     def time_limit(self, partition: str) -> str:
         return self.queues[partition].get("resources_max.walltime") or self.server.get("resources_max.walltime", "")
+
+    def schedules_memory(self, target: SubmitTarget) -> bool:
+        return "mem" in self.counted
 
     def fit(self, job: Job, position: int) -> Job:
         """A request cannot say "any of these nodes", so the nodes are chosen here."""

@@ -1,5 +1,6 @@
 """One host, as `pbsnodes` has its vnodes."""
 
+import re
 from functools import cached_property
 
 from ....module_utils.contracts.cluster_state import Objects
@@ -8,6 +9,7 @@ from ....module_utils.pbs.changes import provisionable
 from ...core.saved import Snapshot
 from ..node import Node
 
+_SIZE = re.compile(r"(\d+)([kmgtp]?)b?")
 _DRAINED = {"down", "Stale", "unresolvable", "offline", "maintenance"}
 _UNAVAILABLE = {*_DRAINED, "state-unknown", "sleep"}
 
@@ -48,6 +50,11 @@ class PbsNode(Node):
     @property
     def cpus(self) -> int:
         return int(self.attributes.get("resources_available.ncpus", "1"))
+
+    @property
+    def memory_mb(self) -> int:
+        sizes = (_SIZE.fullmatch(vnode.get("resources_available.mem", "").lower()) for vnode in self.vnodes.values())
+        return sum(int(size[1]) << (10 * " kmgtp".index(size[2] or " ")) for size in sizes if size) >> 20
 
     @property
     def partitions(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """A job's result under PBS."""
 
+import re
 from functools import cached_property
 
 from ....module_utils.contracts.resources import Gres, Placement
@@ -16,6 +17,10 @@ class PbsObservation(Observation[Expect]):
     def obstacle(self) -> Obstacle:
         if "too many failed attempts to run" in self.reason:
             return Obstacle.NODE_REFUSES
+        if re.search(r"\blimit\b", self.reason):
+            return Obstacle.LIMIT
+        if "dedicated time" in self.reason.lower():
+            return Obstacle.MAINTENANCE
         if not self.reason or self.reason.startswith("Not Running: Insufficient"):
             return Obstacle.BUSY
         return Obstacle.OTHER

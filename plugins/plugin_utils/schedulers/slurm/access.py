@@ -6,6 +6,8 @@ from ..access import Access, SubmitSettings
 from .controller import Controller
 from .node import SlurmNode
 
+SHORTEST_RUN = 90  # seconds in which jobs with the least time limit, a minute, can still start
+
 
 def loan_name(settings: SubmitSettings) -> str:
     """Of the reservation inside which lent nodes are resumed."""
@@ -22,6 +24,8 @@ def to_node(cluster: Controller, settings: SubmitSettings, node: SlurmNode, targ
     # Slurm may still show it as idle, and a job sent there could never end.
     if node.refused:
         return Access("unavailable", why="the controller refuses the node's credentials")
+    if cluster.other_slurm_uid(node) is not None:
+        return Access("unavailable", why="slurmd refuses the controller's requests")
     lent = is_lent(node, settings)
     unavailable = None if lent else _unavailable(cluster, settings, node)
     if unavailable:
@@ -80,5 +84,12 @@ def _unavailable(cluster: Controller, settings: SubmitSettings, node: SlurmNode)
             "unavailable",
             why=f"the node is in reservation {others[0]}",
             fix="If you may use it, name it in validate_reservation.",
+        )
+    coming = cluster.next_reservation.get(node.name)
+    if coming and coming.seconds < SHORTEST_RUN:
+        return Access(
+            "unavailable",
+            why=f"reservation {coming.name} begins too soon for any job to end before it",
+            fix="Run again after it, or inside it with validate_reservation.",
         )
     return None

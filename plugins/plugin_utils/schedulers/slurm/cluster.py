@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from ....module_utils.base.durations import MINUTE
 from ....module_utils.base.hostlist import fold
 from ....module_utils.contracts.changes import Change, Loan, Reservation
 from ....module_utils.contracts.cluster_state import SlurmState
@@ -21,6 +22,7 @@ from .accounting import Limit, limits_of
 from .controller import Controller
 from .observation import SlurmObservation
 
+RUN_MINUTES = 10
 _PROLOG = re.compile(r"Prolog(\[\d+\])?")
 
 
@@ -35,6 +37,7 @@ class SlurmCluster(Controller):
         qos=True,
         draining=True,
         provisioning=False,
+        mpi_plugins=True,
         gpu_only_partitions=True,
     )
     wording = Wording(
@@ -57,6 +60,14 @@ class SlurmCluster(Controller):
         get_past_queue=(
             "Other jobs wait ahead. At level changes the run reserves idle nodes; or name one in validate_reservation."
         ),
+        spool_setting="SlurmdSpoolDir",
+        raise_limit=(
+            f"Set Limit{{0}}=infinity in slurmd's unit on {NODES}, and PropagateResourceLimitsExcept={{0}} in slurm.conf."
+        ),
+        declare_memory=f"Give {NODES} a RealMemory in slurm.conf, a little below what `slurmd -C` prints there.",
+        confine_memory=f"Set ConstrainRAMSpace=yes in cgroup.conf on {NODES}, with task/cgroup in TaskPlugin.",
+        confine_cpus=f"Set ConstrainCores=yes in cgroup.conf on {NODES}, with task/cgroup in TaskPlugin.",
+        track_processes=f"Set ProctrackType=proctrack/cgroup in slurm.conf on {NODES}, and restart the daemons.",
     )
 
     def __init__(self, state: SlurmState) -> None:
@@ -75,6 +86,19 @@ class SlurmCluster(Controller):
     @property
     def has_accounting(self) -> bool:
         return bool(self.accounting.state)
+
+    @property
+    def records_jobs(self) -> bool:
+        return self.has_accounting and "nojobs" not in self.words("AccountingStorageEnforce")
+
+    @property
+    def nodes_know_only_the_job_user(self) -> bool:
+        return "enable_nss_slurm" in self.words("LaunchParameters")
+
+    @property
+    def scratch_folders(self) -> list[str]:
+        # %n and %h stand for names that differ from node to node.
+        return sorted(folder for folder in {"/tmp", self.config.get("TmpFS") or "/tmp"} if "%" not in folder)
 
     def access(self, node: Node, settings: SubmitSettings) -> Access:
         return access.to_node(self, settings, self.nodes[node.name], self._target(settings, node.partitions))
@@ -104,8 +128,8 @@ class SlurmCluster(Controller):
         tightest = min(limits, key=lambda limit: limit.value, default=None)
         return Allowance(tightest.value, str(tightest)) if tightest else None
 
-    def jobs_at_once(self, target: SubmitTarget) -> int | None:
-        """The tightest limit on the number of our running jobs."""
+    def _tightest(self, target: SubmitTarget, option: str) -> Limit | None:
+        """Of our associations' and QOS's limits whose names match. One that another overrides counts too."""
         state = self.accounting.state
         association = self.accounting.association(self.user, target.account, target.partition)
         if not self.enforces_limits or association not in state:
@@ -113,17 +137,27 @@ class SlurmCluster(Controller):
         qos = (target.qos, self.partitions[target.partition].get("QoS", "").lower())
         holders = [*lineage(state, association), *(("qos", name) for name in qos)]
         limits = (limit for key in holders for limit in limits_of(key, state.get(key, {})))
-        return min(
-            (limit.value for limit in limits if re.fullmatch(r"(grp|max)_jobs(_per_\w+)?", limit.option)), default=None
-        )
+        return min((one for one in limits if re.fullmatch(option, one.option)), key=lambda one: one.value, default=None)
+
+    def jobs_at_once(self, target: SubmitTarget) -> Allowance | None:
+        limit = self._tightest(target, r"(grp|max)_(submit_)?jobs(_per_\w+)?")
+        return Allowance(limit.value, str(limit)) if limit else None
+
+    def longest_job(self, nodes: Sequence[Node], target: SubmitTarget) -> int:
+        minutes = [self.max_minutes(target.partition)]
+        if wall := self._tightest(target, "max_wall"):
+            minutes.append(wall.value // MINUTE)
+        # A job starts only if it can end before the next reservation, and the run's last jobs start some minutes on.
+        coming = (self.next_reservation[node.name] for node in nodes if node.name in self.next_reservation)
+        minutes += [reservation.seconds // MINUTE - RUN_MINUTES for reservation in coming]
+        return max(1, min(minutes))
+
+    def schedules_memory(self, target: SubmitTarget) -> bool:
+        return "MEMORY" in self.select_parameters(target.partition)
 
     def memory_share(self, node: Node, target: SubmitTarget, jobs: int, most_mb: int) -> int:
-        if "MEMORY" not in self.select_parameters(target.partition):
-            return 0
         # Where memory is counted, a job's default can be all of it.
-        record = self.nodes[node.name].record
-        usable = int(record["RealMemory"]) - int(record.get("MemSpecLimit", "0"))
-        return max(1, min(most_mb, usable // jobs))
+        return max(1, min(most_mb, node.memory_mb // jobs)) if self.schedules_memory(target) else 0
 
     def default_memory_is_too_much(self, node: Node, target: SubmitTarget) -> bool:
         default = self.default_memory_per_cpu(target.partition) * node.cpus
@@ -167,16 +201,29 @@ class SlurmCluster(Controller):
     def blames_script(self, reason: str, set_by: str | None) -> bool:
         # Version 0.2.0 did not save who set the reason.
         user = self.config.get("SlurmUser", "").partition("(")[0] if set_by is None else set_by
-        return drains.slurms_cause(reason, user, self.config) == drains.SCRIPT
+        return drains.slurms_cause(reason, user, self.config) in (drains.SCRIPT, drains.JOB)
 
     def refused_registration(self, node: Node) -> Finding | None:
         shown = self.nodes[node.name]
         if "INVALID_REG" not in shown.states and self.slurms_cause(shown) != drains.GRES:
             return None
+        fix = f"Run `slurmd -G` on {NODES} and correct what it reports."
+        if self.slurms_cause(shown) == drains.HARDWARE:
+            fix = f"Compare `slurmd -C` on {NODES} with the node's line in slurm.conf, which may not promise more."
         return failed(
             f"Slurm took the node out: {node.reason or 'its registration is invalid'}",
             evidence=[f"{node.name}: State={shown.record['State']} Gres={node.gres_as_shown}"],
-            fix=f"Run `slurmd -G` on {NODES} and correct what it reports. Restart slurmd, then resume the node.",
+            fix=f"{fix} Restart slurmd, then resume the node.",
+        )
+
+    def wrong_daemon_user(self, node: Node) -> Finding | None:
+        uid = self.other_slurm_uid(node)
+        if uid is None:
+            return None
+        return failed(
+            f"SlurmUser is uid {uid} here and {self.slurm_uid} on the controller, so slurmd refuses its requests",
+            evidence=[f"the controller has SlurmUser={self.config['SlurmUser']}"],
+            fix=f"Give that user uid {self.slurm_uid} on {NODES}, with its files, and restart slurmd.",
         )
 
     def without_partition(self, node: Node) -> Finding | None:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from typing import NamedTuple
 
 from ....module_utils.base.hostlist import expand, natural
 from ....module_utils.contracts.cluster_state import SlurmState
@@ -9,8 +10,14 @@ from ....module_utils.slurm import drains, records
 from ....module_utils.slurm.versions import version_of
 from ...slurm_files import enforcement
 from ..cluster import Cluster
+from ..node import Node
 from .accounting import Accounting
 from .node import SlurmNode
+
+
+class ComingReservation(NamedTuple):
+    seconds: int  # until it begins
+    name: str
 
 
 class Controller(Cluster):
@@ -57,6 +64,29 @@ class Controller(Cluster):
                 for node in expand(reservation.get("Nodes", "")):
                     by_node.setdefault(node, []).append(name)
         return by_node
+
+    @cached_property
+    def next_reservation(self) -> dict[str, ComingReservation]:
+        """By node. One of only some cores leaves room for a small job."""
+        found: dict[str, ComingReservation] = {}
+        for name, reservation in self.reservations.items():
+            start = reservation.get("StartTime", "")
+            if self.surroundings and reservation.get("State") == "INACTIVE" and start.isdigit():
+                coming = ComingReservation(int(start) - int(self.surroundings["time"]), name)
+                if coming.seconds > 0 and "CoreIDs" not in reservation:
+                    for node in expand(reservation.get("Nodes", "")):
+                        found[node] = min(coming, found.get(node, coming))
+        return found
+
+    @property
+    def slurm_uid(self) -> int:
+        """scontrol shows SlurmUser as NAME(UID)."""
+        return int(self.config.get("SlurmUser", "").rstrip(")").partition("(")[2] or 0)
+
+    def other_slurm_uid(self, node: Node) -> int | None:
+        """SlurmUser's uid on the node, if slurmd would therefore refuse the controller. It always accepts root."""
+        uid = node.snapshot["slurm"].get("slurm_uid") if "slurm" in node.snapshot else None
+        return uid if self.slurm_uid not in (0, uid) else None
 
     def slurms_cause(self, node: SlurmNode) -> str:
         """Why Slurm itself took the node out. Nothing if it is in service, or an admin or a health check did."""

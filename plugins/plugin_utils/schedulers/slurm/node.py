@@ -57,6 +57,10 @@ class SlurmNode(Node):
         return int(self.record["CPUTot"])
 
     @property
+    def memory_mb(self) -> int:
+        return int(self.record["RealMemory"]) - int(self.record.get("MemSpecLimit", "0"))
+
+    @property
     def sockets(self) -> int:
         return int(self.record["Sockets"])
 

@@ -8,6 +8,7 @@ from ....module_utils.base.hostlist import expand, fold
 from ....module_utils.base.masking import HIDDEN
 from ....module_utils.contracts.resources import Gres
 from ....module_utils.slurm.versions import RELOAD_RESTARTS
+from ....module_utils.slurm_files.conf import REPEATED
 from ....module_utils.slurm_files.gres import Declared, Files
 from ...slurm_files import enforcement, keys
 from ...slurm_files.normalized import NormalizedSettings, normal
@@ -73,7 +74,7 @@ def is_shown_as_written(key: keys.KeySpec, value: str, cluster: SlurmCluster) ->
         "MaxNodeCount",
         "AccountingStoragePort",
     )
-    return not (adjusted or key.name.lower() in keys.REPEATED or HIDDEN in value or cluster.version >= key.defunct)
+    return not (adjusted or key.name.lower() in REPEATED or HIDDEN in value or cluster.version >= key.defunct)
 
 
 def totals(items: Iterable[Gres | Declared]) -> dict[str, int]:

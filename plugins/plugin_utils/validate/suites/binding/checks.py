@@ -20,7 +20,7 @@ from ...due import for_jobs, where
 from ...run import Run
 from ..gpu.devices import BROKEN_NODE
 from .cases import Placed
-from .jobs import ANY_JOB, NEAR, pins_tasks, real_cpus
+from .jobs import ANY_JOB, NEAR, pins_tasks
 
 CORRECT_CORES = f"Correct Cores= in gres.conf on {NODES}, then restart slurmd and slurmctld."
 
@@ -294,7 +294,7 @@ def affinity(run: Run, node: Node) -> Iterator[Finding]:
     seen = [(job, task) for job in run.ran_on(node, ANY_JOB) for task in job.tasks(node.name)]
     if not seen or not node.files or not _has_locality(node):
         return
-    if not real_cpus(node):
+    if not node.has_real_cpus:
         yield skipped("the node's CPUs are not real, so a task's affinity says nothing")
         return
     if not pins_tasks(node):

@@ -25,11 +25,6 @@ def pins_tasks(node: Node) -> bool:
     return "affinity" in plugins or ("cgroup" in plugins and node.files.cgroup.is_on("constraincores"))
 
 
-def real_cpus(node: Node) -> bool:
-    """Whether each CPU that Slurm hands out is one that the kernel runs."""
-    return bool(node.socket_of_cpu) and node.socket_of_cpu.keys() <= set(node.snapshot["hardware"]["running_cpus"])
-
-
 def _locality(node: Node) -> Hashable:
     """A node whose gres.conf or wiring differs is a class of its own, and is tested as one."""
     configured = node.files.gpus(node.name)[0] if node.files else []
@@ -118,7 +113,7 @@ def _note_no_pair(plan: Plan, nodes: list[Node]) -> None:
 
 def _steps(case: Case, node: Node) -> list[Step]:
     """Launch the case's tasks, where their affinity means something."""
-    if not (case.enforce and case.nodes < 2 and case.gpus_for_each_task and pins_tasks(node) and real_cpus(node)):
+    if not (case.enforce and case.nodes < 2 and case.gpus_for_each_task and pins_tasks(node) and node.has_real_cpus):
         return []
     gpus = case.gpus_for_each_task if case.tasks > 1 else None
     return [Step(tasks=case.tasks, gpus_per_task=gpus, cpus_per_task=case.cpus_per_task or 1)]

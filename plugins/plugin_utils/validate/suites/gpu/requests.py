@@ -7,13 +7,39 @@ from .....module_utils.node.probe import NO_GPU
 from ....core.finding import NODES, Finding, failed, passed, untested
 from ....schedulers.slurm.observation import fields
 from ...check import check
-from ...due import for_jobs
+from ...due import for_jobs, never
 from ...run import Run
 from .devices import BROKEN_NODE
-from .jobs import BATCH_JOB, BY_TYPE, HELD_JOB
+from .jobs import BATCH_JOB, BY_TYPE, HELD_JOB, ONE
 
 
-@check("gpu.batch", fault="cluster", due=for_jobs(BATCH_JOB), jobs=True, follows=(*BROKEN_NODE, "gpu.opened"))
+@check("gpu.select", fault="cluster", due=never, jobs=True)
+def select(run: Run) -> Iterator[Finding]:
+    """The select plugin can hand out GPUs. Only select/cons_tres knows --gpus and the other options for them.
+
+    Another plugin is a warning, and fails if a job that asks with --gres is refused too.
+    """
+    if run.slurm.cons_tres:
+        yield passed("SelectType supports every way of asking for GPUs")
+        return
+    refused = [f"{job.request}: {job.reason}" for job in run.ran(ONE) if job.impossible]
+    setting = f"SelectType={run.slurm.config.get('SelectType')}"
+    yield failed(
+        f"{setting} does not support --gpus{', and jobs that use --gres are refused too' if refused else ''}",
+        evidence=refused or [f"the controller has {setting}"],
+        fix="Write SelectType=select/cons_tres in slurm.conf, and restart the daemons while no job runs.",
+        reproduce="srun --gpus=1 true",
+        status="fail" if refused else "warn",
+    )
+
+
+@check(
+    "gpu.batch",
+    fault="cluster",
+    due=for_jobs(BATCH_JOB),
+    jobs=True,
+    follows=(*BROKEN_NODE, "gpu.opened", "runtime.batch", "node.usable"),
+)
 def batch(run: Run) -> Iterator[Finding]:
     """A batch job that asks for a GPU completes, and could open one. It is tried once for each class of nodes."""
     for job in run.ran(BATCH_JOB):
@@ -57,7 +83,7 @@ def request(run: Run) -> Iterator[Finding]:
             )
 
 
-@check("gpu.types", fault="cluster", due=for_jobs(BY_TYPE), jobs=True, follows=(*BROKEN_NODE, "gpu.gres"))
+@check("gpu.types", fault="cluster", due=for_jobs(BY_TYPE), jobs=True, follows=(*BROKEN_NODE, "gpu.gres", "gpu.select"))
 def types(run: Run) -> Iterator[Finding]:
     """Each GPU type can be asked for by name, through both --gres and --gpus, and is what the job then gets."""
     for job in run.ran(BY_TYPE):

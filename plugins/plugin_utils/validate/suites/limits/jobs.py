@@ -70,7 +70,9 @@ def _request_over(plan: Plan, pool: list[Node], limit: Limit, expect: Limited) -
     if nodes > plan.max_nodes(pool) or (nodes > 1 and limit.kind == "MaxTRESPerNode"):
         return None
     options = [f"--nodes={nodes}", f"--gres={limit.tres.removeprefix('gres/')}:{ceil(amount / nodes)}"]
-    return plan.job(OVER, pool[:nodes], Resources(options=options), expect=expect, mode=OVER_LIMIT, place=ANY)
+    return plan.job(
+        OVER, pool[:nodes], Resources(options=options), expect=expect, mode=OVER_LIMIT, place=ANY, take=nodes
+    )
 
 
 def _own_limits(plan: Plan, pools: list[list[Node]]) -> None:

@@ -108,6 +108,12 @@ def contention(run: Run) -> Iterator[Finding]:
         yield passed("jobs overlapped and queued", {node for job in jobs for node in job.nodes}, evidence)
     elif waited and not jobs[0].expect["can_overlap"]:
         yield skipped("jobs queued, but there is room for only one at a time", jobs[0].nodes)
+    elif (most := run.cluster.jobs_at_once(run.target(run.cluster.nodes[jobs[0].nodes[0]]))) and most.amount < len(
+        jobs
+    ):
+        yield skipped(f"jobs could not both overlap and queue under {most.limit}", jobs[0].nodes)
+    elif gone := [node for node in jobs[0].nodes if node in run.out_of_service]:
+        yield untested("the node went out of service, so the load proved little", gone, evidence=evidence)
     elif not run.cut_short:  # the jobs that waited are then missing, and `run.jobs` says why
         summary = f"no job {'waited in the queue' if overlaps else 'ran beside another'}, so the load proved little"
         yield untested(summary, evidence=evidence, fix="Run again, or raise validate_load_rounds.")

@@ -68,7 +68,8 @@ def _add_jobs(plan: Plan, pool: list[Node], gpus: int) -> None:
         # A job that first asks in vain loses its place. That parts a pair, and costs a scheduling pass.
         mode = QUEUE if so_far > capacity else ALLOCATE
         expect = Load(gpus=size, can_overlap=can_overlap)
-        plan.add(
-            Phase.LOAD,
-            [plan.job(LOAD, pool, resources, steps=[Step()], expect=expect, mode=mode, place=ANY, overlap=True)],
+        take = ceil(size / pool[0].gpus)
+        job = plan.job(
+            LOAD, pool, resources, steps=[Step()], expect=expect, mode=mode, place=ANY, take=take, overlap=True
         )
+        plan.add(Phase.LOAD, [job])

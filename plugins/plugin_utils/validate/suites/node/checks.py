@@ -19,15 +19,24 @@ def _by_script(run: Run, node: Node) -> bool:
     "node.usable",
     fault="node",
     on=BOTH,
-    follows=("gpu.count", "gpu.devices", "config.syntax", "config.gres", "config.counts", "config.cores"),
+    follows=(
+        "gpu.count",
+        "gpu.devices",
+        "config.syntax",
+        "config.gres",
+        "config.counts",
+        "config.cores",
+        "runtime.files",
+    ),
 )
 @each_node
 def usable(run: Run, node: Node) -> Iterator[Finding]:
     """The node is registered, answers, and is open to jobs.
 
-    A node fails if Slurm itself took it out for its GRES, if the controller refuses its credentials, if a prolog,
-    epilog or PBS hook gets it taken out during the run, or if a job can neither start nor end on it. One that is
-    drained, down, reserved or powered off for any other reason is untested, and counts against coverage.
+    A node fails if Slurm itself took it out for its GRES, if the controller refuses its credentials, if SlurmUser
+    has another uid there, if a prolog, an epilog, a PBS hook or a job that cannot be killed gets it taken out during the
+    run, or if no task can start on it. One that is drained, down, reserved or powered off for any other reason is
+    untested, and counts against coverage.
     """
     access = run.access[node.name]
     is_unavailable = access.way == "unavailable"
@@ -39,6 +48,8 @@ def usable(run: Run, node: Node) -> Iterator[Finding]:
             "the clocks agree. slurmctld's log has the reason.",
             reproduce=f"ssh {node.name} sinfo",
         )
+    elif stranger := run.cluster.wrong_daemon_user(node):
+        yield stranger
     elif is_unavailable and (refusal := run.cluster.refused_registration(node)):
         yield refusal
     elif not is_unavailable and _by_script(run, node):
@@ -57,7 +68,13 @@ def usable(run: Run, node: Node) -> Iterator[Finding]:
                 f"job {job['id']} ran no task there, and is {job['state']} long after it was cancelled",
                 *prologs,
             ],
-            fix=f"Look on {NODES} for a prolog that still runs, and read slurmd's log.",
+            fix=f"Read slurmd's log on {NODES}. Look for a prolog that still runs, and compare SlurmUser's uid with the controller's.",
+        )
+    elif died := run.tasks_died.get(node.name):
+        yield failed(
+            "every task dies as it starts on the node",
+            evidence=[died],
+            fix=f"{run.cluster.wording.read_node_log} A task prolog, a SPANK plugin or the cgroups can be the cause.",
         )
     elif is_unavailable:
         yield untested(access.why, fix=access.fix)

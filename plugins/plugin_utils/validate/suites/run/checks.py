@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from .....module_utils.base.hostlist import expand
 from .....module_utils.contracts.job import BLOCKED, HELD, OVER_LIMIT
-from .....module_utils.contracts.results import LOST, REJECTED
+from .....module_utils.contracts.results import LOST, NODE_GONE, REJECTED
+from .....module_utils.node.bundle import NO_PYTHON
 from ....core.finding import NODES, Finding, failed, untested
 from ....schedulers.observation import Observation, Obstacle
 from ...check import BOTH, check
@@ -12,6 +13,13 @@ from ...due import never
 from ...job_kind import PlainJob
 from ...run import Run
 from .gaps import gaps
+
+# What to add to the fix, by what a step's error says.
+_HINTS = {
+    "Socket timed out": "A prolog that outlasts srun's patience does this, unless PrologFlags has Alloc.",
+    NO_PYTHON: "The probe needs /bin/sh and Python 3.6 or later there.",
+    "called back": "The probe needs Python 3.6 or later there, and must be able to connect to the submit host.",
+}
 
 
 @check("run.hosts", fault="cluster", due=never, on=BOTH)
@@ -53,7 +61,12 @@ def scheduler(run: Run) -> Iterator[Finding]:
 
 
 @check(
-    "run.jobs", fault="cluster", due=never, on=BOTH, jobs=True, follows=("gpu.count", "gpu.devices", "binding.cores")
+    "run.jobs",
+    fault="cluster",
+    due=never,
+    on=BOTH,
+    jobs=True,
+    follows=("gpu.count", "gpu.devices", "binding.cores", "gpu.select"),
 )
 def jobs(run: Run) -> Iterator[Finding]:
     """Every job that was planned got its turn and reported back.
@@ -116,6 +129,9 @@ def not_run(run: Run, job: Observation[object]) -> Finding:
         fix = f"Read the mom's log on {NODES}: an execjob_begin or execjob_prologue hook may reject or raise."
         summary = "the mom refuses to start jobs, so PBS holds them"
         return failed(summary, nodes, evidence=evidence, fix=fix, status="fail" if elsewhere else "error")
+    if job.reason == NODE_GONE and (gone := [node for node in job.nodes if node in run.out_of_service]):
+        if not set(job.nodes) <= set(gone):
+            return untested("a job for several nodes could not do without the node", gone, evidence=evidence)
     if all(node in run.stuck for node in job.nodes):
         return untested("jobs waited behind one of this run's that does not end", nodes, evidence=evidence)
     if all(node in run.taken_out for node in job.nodes):
@@ -124,7 +140,17 @@ def not_run(run: Run, job: Observation[object]) -> Finding:
         return untested(
             f"a job could not be used: {job.reason.replace(job.id or NODES, 'N')}", nodes, evidence=evidence
         )
-    evidence = [f"{evidence[0]} ({job.reason or 'no reason given'})"]
+    return _kept_waiting(run, job, nodes, [f"{evidence[0]} ({job.reason or 'no reason given'})"])
+
+
+def _kept_waiting(run: Run, job: Observation[object], nodes: list[str], evidence: list[str]) -> Finding:
+    wording = run.cluster.wording
+    if job.obstacle is Obstacle.LIMIT:
+        fix = "Set validate_account, validate_qos, validate_partition or validate_user to one without that limit."
+        return untested(f"a limit keeps jobs from starting: {job.reason}", nodes, evidence=evidence, fix=fix)
+    if job.obstacle is Obstacle.MAINTENANCE:
+        fix = "Run again after it, or inside it with validate_reservation."
+        return untested("jobs cannot end before a maintenance begins", nodes, evidence=evidence, fix=fix)
     fix = "Run again later, raise validate_deadline, or accept this with validate_min_coverage."
     if job.obstacle is Obstacle.QUEUE:
         fix = wording.get_past_queue
@@ -133,6 +159,11 @@ def not_run(run: Run, job: Observation[object]) -> Finding:
         )
     if job.obstacle is Obstacle.OTHER:
         return untested(f"jobs were kept waiting by {job.reason}", nodes, evidence=evidence, fix=fix)
+    if job.unused_state:
+        summary = (
+            f"jobs did not start in {run.settings.deadline} s, although none runs on the node: it is {job.unused_state}"
+        )
+        return untested(summary, nodes, evidence=evidence, fix=wording.check_request)
     return untested(
         f"the node was busy, and jobs did not start in {run.settings.deadline} s", nodes, evidence=evidence, fix=fix
     )
@@ -142,16 +173,12 @@ def _silent_tasks(run: Run, job: Observation[object]) -> Iterator[Finding]:
     for name, step in job.steps.items():
         for node in job.placements.keys() & job.nodes:
             if len(job.tasks(node, name)) < step["each"]:
-                hint = (
-                    "A prolog that outlasts srun's patience does this, unless PrologFlags has Alloc."
-                    if "Socket timed out" in step["error"]
-                    else "The probe needs /bin/sh and Python 3.6 or later there."
-                )
+                hint = next((hint for sign, hint in _HINTS.items() if sign in step["error"]), "")
                 yield untested(
                     "a job was granted, but its tasks did not report",
                     [node],
                     evidence=[f"job {job.id}: {step['error'] or 'it printed no result'}"],
-                    fix=f"{run.cluster.wording.read_node_log} {hint}",
+                    fix=f"{run.cluster.wording.read_node_log} {hint}".strip(),
                 )
 
 

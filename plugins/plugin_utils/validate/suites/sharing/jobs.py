@@ -82,10 +82,10 @@ def _fill_one_gpu(plan: Plan, nodes: list[Node], kind: str) -> list[Job]:
     if node.usable_cores < len(shares) + 1 + (node.gpus > 1):
         plan.note("sharing.capacity", skipped("the node has too few cores to hold a full GPU's shares", names(nodes)))
         return []
-    if (most := plan.run.slurm.jobs_at_once(plan.run.target(node))) is not None and most < len(shares) + 2:
+    if (most := plan.run.cluster.jobs_at_once(plan.run.target(node))) and most.amount < len(shares) + 2:
         plan.note(
             "sharing.capacity",
-            skipped(f"filling a GPU takes more than the {most} jobs that the user may run", names(nodes)),
+            skipped(f"filling a GPU takes more than the {most.amount} jobs that the user may run", names(nodes)),
         )
         return []
     if not (

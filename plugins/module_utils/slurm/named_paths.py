@@ -2,14 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Dict, Iterator, List, NamedTuple, Set, Tuple
 
-from ...module_utils.contracts.rollout import NamedPath
-from ...module_utils.slurm.rollout.named_paths import ANY_USER, FILE, FOLDER, PLUGIN, PROGRAM, USER, WRITABLE_FOLDER
-from ...module_utils.slurm.versions import RELATIVE_PROLOG, version_of
-from ...module_utils.slurm_files.conf import Config
-from . import keys
+from ..contracts.rollout import NamedPath
+from ..slurm_files.conf import REPEATED, Config
+from .usable_paths import ANY_USER, FILE, FOLDER, PLUGIN, PROGRAM, USER, WRITABLE_FOLDER
+from .versions import RELATIVE_PROLOG, version_of
 
 CHECK = "reload.paths"
 NODE, CONTROLLER, SUBMITTER = "node", "controller", "submitter"  # every host with Slurm's files can submit
@@ -44,13 +42,13 @@ _USES = (
 _PLUGIN_KINDS = {"TaskPlugin": "task", "MpiDefault": "mpi", "CliFilterPlugins": "cli_filter"}
 
 
-def roles(is_node: bool, is_controller: bool) -> set[str]:
+def roles(is_node: bool, is_controller: bool) -> Set[str]:
     return {role for role, has_it in ((SUBMITTER, True), (NODE, is_node), (CONTROLLER, is_controller)) if has_it}
 
 
-def needed(slurm: Config, roles: set[str], node: str, running: dict[str, str], declared: set[str]) -> list[NamedPath]:
+def needed(slurm: Config, roles: Set[str], node: str, running: Dict[str, str], declared: Set[str]) -> List[NamedPath]:
     """What a host with these roles needs. `running` has the settings in use, by lower-case key, to tell what is new."""
-    found: list[NamedPath] = []
+    found: List[NamedPath] = []
     for key, value, kind, path, user in _named(slurm, roles, running):
         in_use = [
             text.partition("(")[0].lower() for name, text in running.items() if name.partition("[")[0] == key.lower()
@@ -62,7 +60,7 @@ def needed(slurm: Config, roles: set[str], node: str, running: dict[str, str], d
     return found
 
 
-def _named(slurm: Config, roles: set[str], running: dict[str, str]) -> Iterator[tuple[str, str, str, str, str]]:
+def _named(slurm: Config, roles: Set[str], running: Dict[str, str]) -> Iterator[Tuple[str, str, str, str, str]]:
     """Each key and its value, with the kind, the path and the user of what it names."""
     users = {CONTROLLER: slurm.value("slurmuser") or "root", NODE: slurm.value("slurmduser") or "root"}
     plugin_folders = (slurm.value("plugindir") or running.get("plugindir", "")).split(":")
@@ -92,7 +90,8 @@ def _named(slurm: Config, roles: set[str], running: dict[str, str]) -> Iterator[
             yield "JobCompLoc", slurm.value("jobcomploc"), PROGRAM, slurm.value("jobcomploc"), users[CONTROLLER]
         if _plugin_names(slurm, "jobcomptype") == ["filetxt"] and slurm.value("jobcomploc"):
             yield "JobCompLoc", slurm.value("jobcomploc"), FOLDER, os.path.dirname(slurm.value("jobcomploc")), "root"
-        if key_file := re.search(r"(?:jwt_key|jwks)=(/[^,]+)", slurm.value("authaltparameters")):
+        key_file = re.search(r"(?:jwt_key|jwks)=(/[^,]+)", slurm.value("authaltparameters"))
+        if key_file:
             yield "AuthAltParameters", key_file[0], FILE, key_file[1], users[CONTROLLER]
     if (
         SUBMITTER in roles
@@ -102,24 +101,24 @@ def _named(slurm: Config, roles: set[str], running: dict[str, str]) -> Iterator[
         yield "CliFilterPlugins", "lua", FILE, f"{folder}/cli_filter.lua", "root"
 
 
-def _is_beside_slurm_conf(key: str, value: str, running: dict[str, str]) -> bool:
+def _is_beside_slurm_conf(key: str, value: str, running: Dict[str, str]) -> bool:
     if key not in ("Prolog", "Epilog") or os.path.isabs(value):
         return False
     return version_of(running.get("slurm_version", "")) >= RELATIVE_PROLOG
 
 
-def _plugin_names(slurm: Config, key: str) -> list[str]:
+def _plugin_names(slurm: Config, key: str) -> List[str]:
     return [word.rpartition("/")[2] for word in slurm.words(key)]
 
 
-def _values(slurm: Config, key: str) -> list[str]:
+def _values(slurm: Config, key: str) -> List[str]:
     values = [line.pairs[0].value for line in slurm.lines if line.key == key.lower()]
-    if key.lower() not in keys.REPEATED:
+    if key.lower() not in REPEATED:
         values = values[-1:]
     return [value for value in values if value.strip()]
 
 
-def _paths(key: str, kind: str, value: str, plugin_folders: list[str]) -> Iterator[tuple[str, str]]:
+def _paths(key: str, kind: str, value: str, plugin_folders: List[str]) -> Iterator[Tuple[str, str]]:
     if kind == _PARENT:
         yield FOLDER, os.path.dirname(value.rstrip("/").partition("%")[0])
     elif kind == PLUGIN:

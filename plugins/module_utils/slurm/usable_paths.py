@@ -5,11 +5,11 @@ import os
 import pwd
 import shutil
 import stat
-from typing import List
+from typing import List, Optional
 
-from ...base.command import run
-from ...base.errors import ClusterError
-from ...contracts.rollout import NamedPath
+from ..base.command import run
+from ..base.errors import ClusterError
+from ..contracts.rollout import NamedPath
 
 PROGRAM, FILE, FOLDER, WRITABLE_FOLDER, PLUGIN, USER = "program", "file", "folder", "writable folder", "plugin", "user"
 ANY_USER = "*"  # stands for the user of any job
@@ -21,7 +21,7 @@ def check(named: List[NamedPath]) -> List[str]:
     errors = []
     warnings = []
     for entry in named:
-        problem = _problem(entry["kind"], entry["path"], entry["user"])
+        problem = problem_with(entry["kind"], entry["path"], entry["user"])
         if not problem:
             continue
         message = f"{entry['setting']} cannot be used: {problem}"
@@ -34,19 +34,25 @@ def check(named: List[NamedPath]) -> List[str]:
     return warnings
 
 
-def _problem(kind: str, path: str, user: str) -> str:
+def problem_with(kind: str, path: str, user: str) -> str:
+    """Why the user cannot use it, or nothing."""
     if kind == USER:
-        return "" if _user_exists(path) else f"there is no user {path}"
+        return "" if uid_of(path) is not None else f"there is no user {path}"
     if kind == PLUGIN:
         return "" if any(map(os.path.exists, path.split(":"))) else f"there is no {path}"
     if not os.path.isabs(path):
         return f"{path} is not an absolute path"
     if kind == PROGRAM and "*" in path:
         # An empty folder of scripts is no fault.
-        problems = [_problem(FOLDER, os.path.dirname(path.partition("*")[0]), user)]
-        problems += [_problem(PROGRAM, script, user) for script in sorted(glob.glob(path))]
+        problems = [problem_with(FOLDER, os.path.dirname(path.partition("*")[0]), user)]
+        problems += [problem_with(PROGRAM, script, user) for script in sorted(glob.glob(path))]
         return next(filter(None, problems), "")
-    if not os.path.exists(path):
+    try:
+        os.stat(path)
+    except PermissionError:
+        # The daemons are root or SlurmUser, and may well see what this user cannot.
+        return f"the users may not reach {path}" if user == ANY_USER else ""
+    except OSError:
         return f"{path} does not exist"
     if os.path.isdir(path) != (kind in (FOLDER, WRITABLE_FOLDER)):
         return f"{path} is {'' if os.path.isdir(path) else 'not '}a folder"
@@ -56,19 +62,19 @@ def _problem(kind: str, path: str, user: str) -> str:
     return _interpreter_problem(path, user) if kind == PROGRAM else ""
 
 
-def _user_exists(user: str) -> bool:
+def uid_of(user: str) -> Optional[int]:
+    """slurm.conf takes a name or a number."""
     try:
-        pwd.getpwuid(int(user)) if user.isdigit() else pwd.getpwnam(user)
+        return (pwd.getpwuid(int(user)) if user.isdigit() else pwd.getpwnam(user)).pw_uid
     except KeyError:
-        return False
-    return True
+        return None
 
 
 def _may(user: str, flag: str, path: str) -> bool:
     if user == ANY_USER:
         return run(["test", flag, path]).rc == 0 and _open_to_users(os.path.realpath(path))
     become = []
-    if os.geteuid() == 0 and not user.isdigit() and _user_exists(user) and shutil.which("setpriv"):
+    if os.geteuid() == 0 and not user.isdigit() and uid_of(user) is not None and shutil.which("setpriv"):
         become = ["setpriv", f"--reuid={user}", f"--regid={pwd.getpwnam(user).pw_gid}", "--init-groups"]
     elif os.geteuid() != 0 and user != pwd.getpwuid(os.geteuid()).pw_name:
         return True  # only root can test another user's access
