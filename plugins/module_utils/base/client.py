@@ -34,7 +34,7 @@ class Commands:
         return self._patiently(argv, lambda: command.run(self._argv(argv), timeout, stdin, self._env))
 
     def submit(
-        self, *argv: str, timeout: float = 60, stdin: str = "", hopeless: Optional[Callable[[], bool]] = None
+        self, *argv: str, timeout: float = 60, stdin: str = "", hopeless: Optional[Callable[[str], bool]] = None
     ) -> Result:
         """As the user whose jobs these are."""
         done = self._patiently(

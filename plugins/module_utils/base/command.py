@@ -78,23 +78,22 @@ def run(
     timeout: float = 60,
     stdin: str = "",
     env: Optional[Dict[str, str]] = None,
-    hopeless: Optional[Callable[[], bool]] = None,
+    hopeless: Optional[Callable[[str], bool]] = None,
 ) -> Result:
-    """`hopeless` is asked every ten seconds, and can end the wait early. `stdin` must then fit in a pipe."""
+    """`hopeless` is shown the errors so far now and then, and can end the wait. `stdin` must then fit in a pipe."""
     try:
         process = start(argv, env)
     except OSError as error:
         return Result(argv, None, "", f"could not start: {error.strerror}", started=False)
     waited = 0.0
     while True:
-        seconds = min(10, timeout - waited) if hopeless else timeout
+        seconds = min(max(2, waited), 10, timeout - waited) if hopeless else timeout
         try:
             out, err = process.communicate(None if waited else stdin, seconds)
             return Result(argv, process.returncode, out, err)
         except subprocess.TimeoutExpired as late:
             waited += seconds
-            if waited >= timeout or (hopeless and hopeless()):
+            out, err = ((said or b"").decode("utf-8", "replace") for said in (late.stdout, late.stderr))
+            if waited >= timeout or (hopeless and hopeless(err)):
                 kill(process)
-                return Result(
-                    argv, None, (late.stdout or b"").decode("utf-8", "replace"), f"gave no answer in {waited:g} s"
-                )
+                return Result(argv, None, out, f"{err if hopeless else ''}gave no answer in {waited:g} s")

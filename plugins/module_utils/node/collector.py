@@ -149,9 +149,9 @@ def _node_name(slurm: conf.Config, short_name: str) -> str:
     for line in slurm.lines:
         if line.key == "nodename" and line.value("nodehostname"):
             hosts = [name.partition(".")[0] for name in gres.names(line, "nodehostname")]
-            named = dict(zip(hosts, gres.names(line, "nodename")))
-            if short_name in named:
-                return named[short_name]
+            nodes = gres.names(line, "nodename")
+            if short_name in hosts[: len(nodes)]:
+                return nodes[hosts.index(short_name)]
     return short_name
 
 

@@ -6,7 +6,7 @@ from typing import Dict, Iterable, List, Set
 from ..base.hostlist import fold
 from .client import Client
 
-FRESH = 2  # seconds for which one answer serves every job
+FRESH = 5  # seconds for which one answer serves every job
 SILENT = 15  # seconds without an answer after which a node counts as dead; a single lost message clears sooner
 
 
@@ -16,7 +16,7 @@ class Outages:
         self._out: Set[str] = set()
         self._silent_since: Dict[str, float] = {}
         self._dead: Set[str] = set()
-        self._given_up: Set[str] = set()
+        self.given_up: Set[str] = set()
         self._asked = 0.0
 
     def _sinfo(self, selection: str, columns: str) -> List[str]:
@@ -39,18 +39,18 @@ class Outages:
 
     def give_up(self, nodes: Iterable[str]) -> None:
         """They count as dead for the rest of the visit, whatever Slurm says of them."""
-        self._given_up.update(nodes)
+        self.given_up.update(nodes)
 
     def any_dead(self, nodes: Iterable[str], ask: bool = True) -> bool:
         if ask:
             self.refresh()
-        return not self._dead.union(self._given_up).isdisjoint(nodes)
+        return not self._dead.union(self.given_up).isdisjoint(nodes)
 
     def out_of(self, nodes: List[str], ask: bool) -> Set[str]:
         """Those that are dead, drained or down. Unless told to `ask`, it does so only to see an outage end."""
         if ask or not self._dead.union(self._out).isdisjoint(nodes):
             self.refresh()
-        return self._dead.union(self._out, self._given_up).intersection(nodes)
+        return self._dead.union(self._out, self.given_up).intersection(nodes)
 
     def state_if_unused(self, nodes: List[str]) -> str:
         """The nodes' states, or nothing if a job runs on one of them."""

@@ -138,7 +138,7 @@ class Queue:
             del self.waiting[job]
 
     def release(self, jobs: Set[str]) -> Set[str]:
-        """Cancel the jobs and see them go: a node that is still completing one refuses the next. Returns any that stay."""
+        """Cancel the jobs, and return any that do not go. A node that is still completing one refuses the next."""
         if not jobs:
             return set()
         self.client.submit("scancel", "--quiet", *sorted(jobs))

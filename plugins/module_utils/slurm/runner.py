@@ -2,7 +2,6 @@
 
 import re
 import time
-from functools import partial
 from typing import Dict, List, Optional, Set
 
 from ..base.command import quoted
@@ -12,7 +11,7 @@ from ..contracts.job import ANY, BATCH, BLOCKED, HELD, IDLE, OVER_LIMIT, QUEUE, 
 from ..contracts.results import GRANTED, LOST, NODE_GONE, REJECTED, WAITING, Attempt, Lingering, StepResult
 from ..jobs.runner import Runner
 from ..node import bundle, framing, probe
-from . import job_options, records
+from . import job_options, records, step_errors
 from .outages import Outages
 from .queue import NO_REASON_YET, Answer, Queue, message
 
@@ -21,7 +20,6 @@ HOPELESS = re.compile(
     r"Per(Job|Node)|MaxNodes|MinGRES|QOSMin|^Partition|Invalid|NotAllowed|BadConstraints|JobHeld|Reserved for maint"
 )
 _NODE_NOT_AVAILABLE = re.compile(r"ReqNodeNotAvail|Nodes required for job")
-_LAUNCH_FAILED = re.compile(r"Task launch for \S+ failed on node ([^\s:]+)")
 _NO_CONTROLLER = re.compile(r"Unable to contact slurm controller|Socket timed out")
 _TOO_MANY_JOBS = re.compile(r"(Max|Grp)Submit")
 # Of a job's record, what the judges read. The rest can hold paths and a site's comments.
@@ -49,7 +47,8 @@ class SlurmRunner(Runner):
         self._packed_probe = packed_probe
         self._moved: Optional[Answer] = None  # once a real job has been moved, no other is submitted
         self._stalled: Set[str] = set()  # jobs that had their nodes, and could not run a task on each
-        self._not_launched: Dict[str, Set[str]] = {}  # by job, the nodes whose slurmd refused one of its steps
+        self._not_launched: Dict[str, Set[str]] = {}  # each job with a step that did not start, and who refused
+        self._ran_tasks: Set[str] = set()  # the nodes on which one has reported
         self.outages = Outages(self.client)
 
     def attempt(self, job: Job, kept: Set[str]) -> Attempt:
@@ -90,7 +89,8 @@ class SlurmRunner(Runner):
         while not self.out_of_time(job.nodes):
             nodes = self.client.nodes(fold(job.nodes))
             states = {name: set(records.states(nodes[name])) for name in job.nodes}
-            usable = [name for name in job.nodes if not states[name].intersection(records.OUT_OF_SERVICE)]
+            in_service = [name for name in job.nodes if not states[name].intersection(records.OUT_OF_SERVICE)]
+            usable = [name for name in in_service if name not in self.outages.given_up]
             idle = [name for name in usable if not {"MIXED", "ALLOCATED"} & states[name]]
             if len(idle) >= job.take or len(usable) < job.take:
                 return idle[: job.take] if len(idle) >= job.take else []
@@ -98,7 +98,8 @@ class SlurmRunner(Runner):
         return []
 
     def _attempt(self, job: Job, nodes: List[str], kept: Set[str]) -> Attempt:
-        request = job_options.of_job(job, nodes)
+        usable = [node for node in nodes if node not in self.outages.given_up] if job.place == ANY else nodes
+        request = job_options.of_job(job, usable)
         submitted = time.monotonic()
         gone = Answer(LOST, reason=NODE_GONE) if self._out_of_service(job, nodes) else None
         answer = gone or self._rerouted(job, request) or self._submit(job, nodes, request)
@@ -163,7 +164,7 @@ class SlurmRunner(Runner):
         if placed:
             for step in job.steps:
                 seen["steps"][step.name] = self._step(seen["id"], set(placed), step, job.minutes)
-                if self._not_launched[seen["id"]]:
+                if seen["id"] in self._not_launched:
                     break  # the next step would fail in the same way, and srun takes long to give up
         if job.overlap:
             self.queue.pause(OVERLAP_SECONDS)
@@ -177,14 +178,22 @@ class SlurmRunner(Runner):
         argv = ["srun", f"--jobid={job}", "--mpi=none", "--kill-on-bad-exit=0", "--chdir=/"]
         argv += job_options.of_step(step, len(nodes))
         script = self._script({"measurements": step.measurements, "nodes": sorted(nodes)})
-        # srun would wait for a dead node until the job's time is up.
-        hopeless = partial(self.outages.any_dead, nodes)
         before = time.time()
+
+        def hopeless(errors: str) -> bool:
+            # srun would wait until the job's time is up, and gives no task its input before all have started.
+            return step_errors.not_launched(errors) or (time.time() - before > 9 and self.outages.any_dead(nodes))
+
         done = self.client.submit(*argv, "/bin/sh", timeout=minutes * 60, stdin=script, hopeless=hopeless)
         self.queue.pause(0)
         error = (message(done.err) or done.problem) if done.problem else ""
-        self._not_launched.setdefault(job, set()).update(_LAUNCH_FAILED.findall(done.err))
+        if step_errors.not_launched(done.err):
+            self._not_launched[job] = step_errors.refused_by(done.err)
         tasks = list(framing.decode(done.out))
+        self._ran_tasks.update(task["node"] for task in tasks)
+        if len(nodes) == 1 and not nodes & self._ran_tasks and step.reports and step_errors.died_at_start(error):
+            # It would only spoil the jobs that it shares with sound nodes.
+            self.outages.give_up(nodes)
         return {"tasks": tasks, "each": step.reports, "error": error, "between": [before, time.time()]}
 
     def _script(self, options: probe.Options) -> str:

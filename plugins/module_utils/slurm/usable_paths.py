@@ -77,7 +77,8 @@ def _may(user: str, flag: str, path: str) -> bool:
     if os.geteuid() == 0 and not user.isdigit() and uid_of(user) is not None and shutil.which("setpriv"):
         become = ["setpriv", f"--reuid={user}", f"--regid={pwd.getpwnam(user).pw_gid}", "--init-groups"]
     elif os.geteuid() != 0 and user != pwd.getpwuid(os.geteuid()).pw_name:
-        return True  # only root can test another user's access
+        # Only root can test another user's access. But not even root can run a file that has no x in its mode.
+        return flag != "-x" or bool(os.stat(path).st_mode & 0o111)
     return run([*become, "test", flag, path]).rc == 0
 
 

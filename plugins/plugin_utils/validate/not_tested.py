@@ -5,7 +5,7 @@ from .catalogue import SUITES
 from .run import Run
 from .settings import SUITES as CHOICES
 
-MOST_NAMED = 5  # checks
+MOST_NAMED = 12  # checks
 BEYOND_ANY_RUN = "the health and speed of GPUs and the network, and real MPI or NCCL programs"
 
 

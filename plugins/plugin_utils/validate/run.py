@@ -221,7 +221,7 @@ class Run:
     @cached_property
     def out_of_service(self) -> set[str]:
         """The nodes that took no more jobs from some time in the run on."""
-        return {*self.taken_out, *self.stuck}
+        return {*self.taken_out, *self.stuck, *self.tasks_died}
 
     @cached_property
     def covered(self) -> list[Node]:

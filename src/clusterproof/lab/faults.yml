@@ -686,3 +686,12 @@ select-linear:
   restart: true
   caught_by: gpu.select
   says: select/linear does not support --gpus
+
+epilog-fails:
+  about: a node's epilog fails
+  everywhere: printf '#!/bin/sh\n' >after-job; chmod 755 after-job; echo Epilog=$PWD/after-job >>slurm.conf
+  node: echo exit 1 >>after-job
+  restart: true
+  caught_by: node.usable
+  says: Epilog error
+  stops_jobs: true

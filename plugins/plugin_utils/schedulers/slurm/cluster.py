@@ -62,7 +62,7 @@ class SlurmCluster(Controller):
         ),
         spool_setting="SlurmdSpoolDir",
         raise_limit=(
-            f"Set Limit{{0}}=infinity in slurmd's unit on {NODES}, and PropagateResourceLimitsExcept={{0}} in slurm.conf."
+            f"Set Limit{{0}}=infinity for slurmd on {NODES}, and PropagateResourceLimitsExcept={{0}} in slurm.conf."
         ),
         declare_memory=f"Give {NODES} a RealMemory in slurm.conf, a little below what `slurmd -C` prints there.",
         confine_memory=f"Set ConstrainRAMSpace=yes in cgroup.conf on {NODES}, with task/cgroup in TaskPlugin.",

@@ -7,16 +7,13 @@ from typing import Any
 from ....module_utils.contracts.job import TAG
 from ....module_utils.contracts.resources import Placement
 from ....module_utils.contracts.results import REJECTED
-from ....module_utils.node.bundle import NO_PYTHON
-from ....module_utils.slurm import records
+from ....module_utils.slurm import records, step_errors
 from ..observation import Expect, Observation, Obstacle
 
 _IMPOSSIBLE = re.compile(
     r"node configuration is not available|Invalid generic resource|GRES option unsupported|BadConstraints"
 )
 _LIMIT = re.compile(r"(Assoc|QOS)(Max|Grp|Min)|Max\w+Per(Account|User)|Partition\w+Limit|violates accounting")
-_EXITED = re.compile(r"Exited with exit code \d+|Task launch for \S+ failed on node \S+ (?!.*(?:onnect|timed out))")
-_PROBES_OWN = re.compile(rf'{NO_PYTHON}|Traceback|File "')
 _BUSY = ("Resources", "ReqNodeNotAvail", "Nodes required", "Reservation")
 
 
@@ -43,7 +40,7 @@ class SlurmObservation(Observation[Expect]):
     @property
     def error_at_start(self) -> str:
         errors = (step["error"] for step in self.steps.values() if self.granted)
-        return next((error for error in errors if _EXITED.search(error) and not _PROBES_OWN.search(error)), "")
+        return next((error for error in errors if step_errors.died_at_start(error)), "")
 
     def reproduce(self, node: str, command: str = "") -> str:
         request = re.sub(r"--nodes=\d+ '?--nodelist=\S+", lambda _: f"--nodes=1 --nodelist={node}", self.request)

@@ -26,6 +26,7 @@ def select(run: Run) -> Iterator[Finding]:
     setting = f"SelectType={run.slurm.config.get('SelectType')}"
     yield failed(
         f"{setting} does not support --gpus{', and jobs that use --gres are refused too' if refused else ''}",
+        [node.name for node in run.nodes],
         evidence=refused or [f"the controller has {setting}"],
         fix="Write SelectType=select/cons_tres in slurm.conf, and restart the daemons while no job runs.",
         reproduce="srun --gpus=1 true",

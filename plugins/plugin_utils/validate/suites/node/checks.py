@@ -34,8 +34,8 @@ def usable(run: Run, node: Node) -> Iterator[Finding]:
     """The node is registered, answers, and is open to jobs.
 
     A node fails if Slurm itself took it out for its GRES, if the controller refuses its credentials, if SlurmUser
-    has another uid there, if a prolog, an epilog, a PBS hook or a job that cannot be killed gets it taken out during the
-    run, or if no task can start on it. One that is drained, down, reserved or powered off for any other reason is
+    has another uid there, if a prolog, an epilog, a PBS hook or a job that cannot be killed gets it taken out during
+    the run, or if no task can start on it. One that is drained, down, reserved or powered off for any other reason is
     untested, and counts against coverage.
     """
     access = run.access[node.name]
@@ -68,7 +68,8 @@ def usable(run: Run, node: Node) -> Iterator[Finding]:
                 f"job {job['id']} ran no task there, and is {job['state']} long after it was cancelled",
                 *prologs,
             ],
-            fix=f"Read slurmd's log on {NODES}. Look for a prolog that still runs, and compare SlurmUser's uid with the controller's.",
+            fix=f"Read slurmd's log on {NODES}. Look for a prolog that still runs, and compare SlurmUser's uid with "
+            "the controller's.",
         )
     elif died := run.tasks_died.get(node.name):
         yield failed(

@@ -129,9 +129,9 @@ def not_run(run: Run, job: Observation[object]) -> Finding:
         fix = f"Read the mom's log on {NODES}: an execjob_begin or execjob_prologue hook may reject or raise."
         summary = "the mom refuses to start jobs, so PBS holds them"
         return failed(summary, nodes, evidence=evidence, fix=fix, status="fail" if elsewhere else "error")
-    if job.reason == NODE_GONE and (gone := [node for node in job.nodes if node in run.out_of_service]):
-        if not set(job.nodes) <= set(gone):
-            return untested("a job for several nodes could not do without the node", gone, evidence=evidence)
+    gone = [node for node in job.nodes if node in run.out_of_service]
+    if job.reason == NODE_GONE and 0 < len(gone) < len(job.nodes):
+        return untested("a job for several nodes could not do without the node", gone, evidence=evidence)
     if all(node in run.stuck for node in job.nodes):
         return untested("jobs waited behind one of this run's that does not end", nodes, evidence=evidence)
     if all(node in run.taken_out for node in job.nodes):
@@ -161,7 +161,7 @@ def _kept_waiting(run: Run, job: Observation[object], nodes: list[str], evidence
         return untested(f"jobs were kept waiting by {job.reason}", nodes, evidence=evidence, fix=fix)
     if job.unused_state:
         summary = (
-            f"jobs did not start in {run.settings.deadline} s, although none runs on the node: it is {job.unused_state}"
+            f"no job runs on the node, which is {job.unused_state}, and yet none started in {run.settings.deadline} s"
         )
         return untested(summary, nodes, evidence=evidence, fix=wording.check_request)
     return untested(

@@ -39,7 +39,7 @@ def memory(run: Run, by_node: dict[str, Reading[Memory]]) -> Iterator[Finding]:
         if not job.granted and offered < asked:
             summary = f"the scheduler has {offered} MB for the node, so a job that asks for memory is refused"
             yield failed(summary, nodes, evidence=evidence, fix=wording.declare_memory)
-        elif job.impossible:
+        elif job.impossible and job.nodes[0] in by_node:
             fix = "Unless that is meant, raise the partition's MaxMemPerNode or MaxMemPerCPU."
             summary = "a job may not have one GPU's share of the node's memory"
             yield failed(summary, nodes, evidence=evidence, fix=fix, status="warn")

@@ -82,7 +82,7 @@ def _looked_up(run: Run) -> list[Observation[object]]:
 def accounted(run: Run) -> Iterator[Finding]:
     """A job reaches `sacct` with its GPUs, within 30 seconds of its end.
 
-    Jobs run just as well when the database refuses their records. Usage, fair share and the limits on it are then wrong.
+    Jobs run just as well when the database refuses their records. Usage and fair share are then wrong.
     """
     if not run.cluster.records_jobs:
         yield skipped("this cluster keeps no records of jobs in a database")

@@ -1,4 +1,4 @@
-"""What belongs to a node is measured on every node, in jobs that suite `gpu` runs anyway. The rest is for each class."""
+"""What belongs to a node is measured on every node, in the jobs of suite `gpu`. The rest is once for each class."""
 
 from typing import TypedDict
 

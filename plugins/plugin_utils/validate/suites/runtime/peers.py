@@ -9,6 +9,7 @@ from .....module_utils.node.measurements.peers import Launch, MpiPlugin, Peers, 
 from ....core.finding import NODES, Finding, failed, passed, skipped
 from ...check import BOTH, check
 from ...run import Run
+from . import jobs
 from .readings import Reading, from_jobs, severity
 
 _NAMES = f"Check /etc/hosts, /etc/nsswitch.conf and the name servers of {NODES}."
@@ -44,6 +45,8 @@ def reach(run: Run, by_node: dict[str, Reading[Peers]]) -> Iterator[Finding]:
             yield skipped("no job had the node together with another", [node])
         elif not launch:
             yield skipped("the node has no command to launch with, or its peer has no name", [node])
+        elif not reading.job.tasks(launch["peer"], jobs.STEP):
+            yield skipped("the node's peer ran no task for the submit host either", [node])
         else:
             peer = by_node.get(launch["peer"])
             yield from _judge_launch(reading, launch, bool(peer and node in peer.value["unresolved"]), names_work)

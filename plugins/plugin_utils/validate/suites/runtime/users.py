@@ -81,7 +81,7 @@ def clock(run: Run, by_node: dict[str, Reading[float]]) -> Iterator[Finding]:
     """The node's clock agrees with the submit host's.
 
     The submit host notes its time before and after the step, so only a difference that is longer than the step shows,
-    and a slow step raises no alarm. Two seconds upset `make` on a shared file system, and are a warning. A minute fails.
+    and a slow step raises no alarm. Two seconds can upset `make`, and are a warning. A minute fails.
     """
     for node, reading in by_node.items():
         before, after = reading.step["between"]
