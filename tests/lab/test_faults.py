@@ -59,6 +59,7 @@ def test_swapped_cores_show_in_a_tasks_own_affinity(bench, slurm):
     healthy = bench.up(slurm=slurm, cores=1, threads=1).validate(QUICK)
     healthy.assert_clean()
     assert healthy.findings("pass", check="binding.affinity")[0]["nodes"] == ["node1", "node2"]
+    assert healthy.findings("pass", check="runtime.cpus")[0]["nodes"] == ["node1", "node2"]
 
     bench.plant("cores-swapped")
     outcome = bench.validate("--suite=binding")
@@ -70,9 +71,11 @@ def test_swapped_cores_show_in_a_tasks_own_affinity(bench, slurm):
 
 @pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="pinning tasks takes two real CPUs")
 def test_tasks_that_nothing_pins_are_a_warning(bench):
-    outcome = bench.up(cores=1, threads=1, settings={"TaskPlugin": "task/cgroup"}).validate("--suite=binding")
+    bench.up(cores=1, threads=1, settings={"TaskPlugin": "task/cgroup"}).edit("sed -i /ConstrainCores/d cgroup.conf")
 
-    assert [one["check"] for one in outcome.findings("warn")] == ["binding.affinity"]
+    outcome = bench.validate("--suite=binding,runtime")
+
+    assert [one["check"] for one in outcome.findings("warn")] == ["runtime.cpus", "binding.affinity"]
 
 
 def test_expectations_of_the_site(bench):

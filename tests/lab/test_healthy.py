@@ -55,6 +55,7 @@ def test_every_suite_passes_and_leaves_nothing(bench, slurm):
     assert outcome.report["run"]["simulated"] == "node[1-2]"
     assert {one["check"].partition(".")[0] for one in outcome.findings("pass")} >= {
         "gpu",
+        "runtime",
         "binding",
         "sharing",
         "limits",

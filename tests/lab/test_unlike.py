@@ -7,6 +7,7 @@ from tests.harness import QUICK, THOROUGH, matrix
 
 SUITES = () if THOROUGH else (QUICK,)
 ANEW = "; rm -rf /var/spool/slurmctld/*"
+HOLD_MEMORY = "sed -i /ConstrainRAMSpace/s/no/yes/ cgroup.conf"
 NO_SHARES = "sed -i '/Name=mps/d; /Name=shard/d' gres.conf; sed -i 's/,mps[^ ]*//; s|,gres/mps.*||' slurm.conf"
 
 
@@ -20,7 +21,7 @@ def configless(bench):
 
 
 def under_opt_and_not_on_the_path(bench):
-    move = "mv /usr/bin/s{control,info,queue,run,alloc,batch,cancel,acctmgr} bin/; mv /usr/sbin/slurmd sbin/"
+    move = "mv /usr/bin/s{control,info,queue,run,alloc,batch,cancel,acct,acctmgr} bin/; mv /usr/sbin/slurmd sbin/"
     everywhere(bench.up(), f"mkdir -p /opt/slurm/24.11/{{bin,sbin}}; cd /opt/slurm/24.11; {move}")
 
 
@@ -37,11 +38,12 @@ def cr_cpu_with_cpus_for_each_gpu(bench):
 
 
 def cr_core_memory_with_memory_for_each_gpu(bench):
-    bench.up(settings={"SelectTypeParameters": "CR_Core_Memory", "DefMemPerGPU": "100"})
+    bench.up(settings={"SelectTypeParameters": "CR_Core_Memory", "DefMemPerGPU": "100"}).edit(HOLD_MEMORY)
 
 
 def cr_core_memory_with_cpus_for_each_gpu(bench):
-    bench.up(settings={"SelectTypeParameters": "CR_Core_Memory", "DefCpuPerGPU": "2"})
+    bench.up(settings={"SelectTypeParameters": "CR_Core_Memory", "DefCpuPerGPU": "2", "DefMemPerCPU": "50"})
+    bench.edit(HOLD_MEMORY)
 
 
 def whole_node_partition(bench):

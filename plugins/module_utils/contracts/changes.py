@@ -12,7 +12,11 @@ class Change(TypedDict):
     what: str  # for the admin
 
 
-class Jobs(Change):
+class _MoreJobs(Change, total=False):
+    stuck_nodes: List[str]  # a job that is ending there is not waited for; the journal does not have this
+
+
+class Jobs(_MoreJobs):
     name: str
 
 

@@ -119,6 +119,7 @@ class Request(NamedTuple):
     deadline: int  # seconds for which a job may wait
     options: List[str]  # the site's, for every job
     accounting: bool  # whether the accounting database answered before the run
+    given_up: Sequence[str] = ()  # the nodes on which an earlier visit could start no task
 
 
 def request_from(values: Sequence[Any]) -> Request:

@@ -44,6 +44,10 @@ class Runner:
     def interrupt(self) -> None:
         """End whatever threads may be waiting for."""
 
+    def given_up(self) -> List[str]:
+        """The nodes that get no more jobs, because none could start there."""
+        return []
+
     def too_big(self, seen: Attempt) -> bool:
         """Whether half of the job might run where all of it did not."""
         return seen["outcome"] == REJECTED

@@ -137,6 +137,7 @@ class Session:
         record.record(jobs)
         for batch in self.request.batches:
             self.runner.run(batch)
+        jobs["stuck_nodes"] = self.runner.given_up()
         self.read_cluster_again()
 
     def _change(self, record: journal.Journal, step: Change) -> None:

@@ -123,7 +123,17 @@ def unfinished(client: Client, tag: str) -> Set[str]:
 
 
 def _cancel(client: Client, step: Jobs) -> None:
-    cancel(lambda: unfinished(client, step["name"]), lambda jobs: client.run("scancel", "--quiet", *jobs))
+    def awaited() -> Set[str]:
+        return set(unfinished(client, step["name"])) - _ending_on(client, step["name"], step.get("stuck_nodes", []))
+
+    cancel(awaited, lambda jobs: client.run("scancel", "--quiet", *jobs))
+
+
+def _ending_on(client: Client, name: str, nodes: List[str]) -> Set[str]:
+    if not nodes:
+        return set()
+    selection = [f"--name={name}", f"--nodelist={fold(nodes)}", "--states=COMPLETING"]
+    return set(client.run("squeue", "--all", "-h", *selection, "-o", "%i").checked().split())
 
 
 KINDS = {

@@ -68,6 +68,9 @@ class SlurmRunner(Runner):
     def interrupt(self) -> None:
         self.client.submit("scancel", "--quiet", "--me", f"--name={self.queue.tag}")
 
+    def given_up(self) -> List[str]:
+        return sorted(self.outages.given_up)
+
     def too_big(self, seen: Attempt) -> bool:
         return super().too_big(seen) or seen["reason"] == NODE_GONE or bool(HOPELESS.search(seen["reason"]))
 
@@ -128,6 +131,7 @@ class SlurmRunner(Runner):
             self._moved = self._moved or _moved_by_filter(job, seen["record"])
         if answer.outcome == GRANTED and job.mode != BATCH:
             self._observe(job, seen)
+            self.started()  # the time that its steps took is no wait
         seen["ended"] = time.monotonic()
         if answer.outcome != GRANTED or any(step["error"] for step in seen["steps"].values()):
             self._stalled.add(answer.id)

@@ -20,6 +20,7 @@ class SlurmSession(Session):
     def __init__(self, client: Client, request: Request) -> None:
         queue = Queue(client, request.tag, request.options, threading.Event(), request.deadline)
         self.slurm = SlurmRunner(queue, request.deadline, request.probe)
+        self.slurm.outages.give_up(request.given_up)
         super().__init__(client, KINDS, self.slurm, request)
 
     def node_notes(self) -> List[str]:

@@ -144,7 +144,7 @@ def _finding_gauges(findings: list[FindingEntry]) -> Iterator[_Gauge]:
 def prometheus(report: Report) -> str:
     report = harmless(report)
     common = {"cluster": report["run"].get("cluster", ""), "kind": report_text.kind(report)}
-    lines = [f"# {report_text.not_tested(report)}"]
+    lines = []
     for gauge in (*_run_gauges(report), *_finding_gauges(report["findings"])):
         name = f"clusterproof_{gauge.name}"
         lines += [f"# HELP {name} {gauge.about}", f"# TYPE {name} gauge"]
@@ -154,7 +154,7 @@ def prometheus(report: Report) -> str:
                 # Once control characters are gone, JSON's quoting is Prometheus's.
                 written = ",".join(f"{label}={json.dumps(value, ensure_ascii=False)}" for label, value in labels)
                 lines.append(f"{name}{{{written}}} {number}")
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, f"# {report_text.not_tested(report)}"]) + "\n"
 
 
 class Form(NamedTuple):

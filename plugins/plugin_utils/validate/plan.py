@@ -219,4 +219,5 @@ class Plan:
             deadline=self.run.settings.deadline,
             options=self.run.settings.submit_options,
             accounting=self.run.cluster.has_accounting,
+            given_up=sorted({*self.run.stuck, *self.run.tasks_died}),
         )
