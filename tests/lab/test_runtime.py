@@ -24,7 +24,8 @@ def test_memory_is_exceeded_only_at_level_changes_and_a_job_leaves_nothing(bench
 def test_jobs_fit_the_users_limits_and_the_time_before_a_maintenance(bench):
     bench.up(gpus=2).sh(
         "sacctmgr -i modify user admin set MaxSubmitJobs=2 MaxWall=3;"
-        "scontrol create reservation Reservation=work StartTime=now+12minutes Duration=60 Users=root Flags=MAINT Nodes=node2"
+        "scontrol create reservation Reservation=work StartTime=now+11minutes Duration=60 Users=root Flags=MAINT "
+        "Nodes=node2"
     )
 
     outcome = bench.validate("--suite=gpu,sharing")
