@@ -1,6 +1,9 @@
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
+# Without Python's cache, each of the tests' commands would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint galaxy unit lab molecule faults bench docs setup
 
 demo: setup ## start the lab, validate it, break it, show the failure, clean up

@@ -12,6 +12,7 @@ BENCHMARKS = {
     "suites": validate.suites,
     "load": validate.load,
     "scale": validate.scale,
+    "runtime": validate.runtime,
     "fleet": drift.fleet,
     "compare": drift.compare,
     "interfaces": interfaces.interfaces,

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.settings import SUITES
 from ansible_collections.clusterproof.hpc.plugins.plugin_utils.validate.suites.binding.cases import Layout, cases
 from tests.harness import QUICK, Bench
 
@@ -115,6 +116,16 @@ def scale(bench: Bench) -> None:
     large = timed("64 nodes, all in the inventory", lambda: _clean(bench), 1)
     timed("64 nodes, only the controller in the inventory", lambda: _clean(bench, inventory=bench.inventory("ctl")), 1)
     ratio("64 nodes over 2", large / small, "at most 5")
+
+
+def runtime(bench: Bench) -> None:
+    """a default run, with and without suite runtime"""
+    without = f"--suite={','.join(suite for suite in SUITES if suite != 'runtime')}"
+    for nodes, runs in ((2, 5), (64, 1)):
+        bench.up(nodes=nodes).ping()  # so that neither side has to open the ssh connections
+        before = timed(f"{nodes} nodes, without it", lambda: _clean(bench, without), runs)
+        after = timed(f"{nodes} nodes, with it", lambda: _clean(bench), runs)
+        ratio(f"with it over without it, on {nodes} nodes", after / before, "at most 1.15")
 
 
 def steady(bench: Bench) -> None:

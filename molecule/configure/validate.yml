@@ -6,4 +6,4 @@
     - role: clusterproof.hpc.validate
       validate_out: "{{ lookup('env', 'MOLECULE_EPHEMERAL_DIRECTORY') }}/results"
       validate_expect: {count: 6}
-      validate_suites: [config, gpu, binding, sharing, limits]
+      validate_suites: [config, gpu, runtime, binding, sharing, limits]

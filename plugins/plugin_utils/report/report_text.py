@@ -72,7 +72,7 @@ def coverage(report: Report) -> Iterator[str]:
 
 
 def not_tested(report: Report) -> str:
-    # Only a validation says for itself, and one that version 0.3.0 reported does not.
+    # Only a validation says for itself, and one that version 0.2.0 reported does not.
     by_kind = {"validate": "whatever no check below names"}.get(kind(report), "whether jobs run")
     return f"Not tested: {'; '.join(report['run'].get('not_tested', [by_kind]))}."
 
