@@ -13,7 +13,7 @@ from ..contracts.runtime import Group, Identities, Mount, Surroundings, User
 
 SAMPLED_USERS = 12
 SAMPLED_GROUPS = 24
-FIRST_USER_ID = 1000  # the groups below it are the system's, and differ from host to host
+FIRST_USER_ID = 1000  # the users and groups below it are the system's, and differ from host to host
 _NETWORK_TYPES = re.compile(
     r"autofs|nfs4?|lustre|gpfs|beegfs|ceph|cifs|smb3|wekafs|panfs|dvs|pvfs2|virtiofs"
     r"|fuse\.(glusterfs|ceph.*|daos|dfuse|quobyte|juicefs|s3fs|gcsfuse)"
@@ -72,8 +72,8 @@ def _group(name: str) -> Group:
 def of_submit_host(submitter: pwd.struct_passwd, others: Iterable[str]) -> Surroundings:
     """`others` are the users that the scheduler knows. The sample is spread evenly over their names."""
     names = sorted(set(others) - {"root", submitter.pw_name})
-    sample = [submitter.pw_name, *names[:: len(names) // SAMPLED_USERS + 1]]
-    users = [user for user in map(_user, sample) if user["uid"] is not None]
+    sample = map(_user, names[:: len(names) // SAMPLED_USERS + 1])
+    users = [_user(submitter.pw_name), *(user for user in sample if (user["uid"] or 0) >= FIRST_USER_ID)]
     gids = {gid for user in users for gid in os.getgrouplist(user["name"], user["gid"] or 0) if gid >= FIRST_USER_ID}
     groups: List[Group] = []
     for gid in sorted(gids)[:SAMPLED_GROUPS]:

@@ -3,6 +3,7 @@
 import errno
 import os
 import pwd
+import re
 import resource
 import threading
 import time
@@ -84,7 +85,10 @@ def _try_to_write(folder: str) -> Scratch:
 
 
 def file_systems(folders: List[str]) -> FileSystems:
-    mounts = surroundings.mounts()
+    # What a prolog mounts for this job alone has its number in the path.
+    number = (os.environ.get("SLURM_JOB_ID") or os.environ.get("PBS_JOBID", "")).partition(".")[0]
+    own = re.compile(rf"(?:/|job[-_.]?){number}(?:[/.]|$)")
+    mounts = [mount for mount in surroundings.mounts() if not number or not own.search(mount["path"])]
     try:
         home = pwd.getpwuid(os.getuid()).pw_dir
     except KeyError:

@@ -194,6 +194,6 @@ def _cores_too_many(node: Node, reading: Reading[list[int]]) -> int | None:
     if not node.has_real_cpus or not reading.value:
         return None
     cores, widest = hardware.cores(node.snapshot["hardware"]), set(reading.value)
-    # PBS does not say which CPUs a job has. This one asked for one.
-    given = max(1, ceil(len(reading.job.placements[node.name].cpus) / node.threads))
+    # Each of the job's CPUs may be on another core. PBS does not show them, and was asked for one.
+    given = max(1, len(reading.job.placements[node.name].cpus))
     return max(0, sum(not widest.isdisjoint(core) for core in cores) - given) if given < len(cores) else None

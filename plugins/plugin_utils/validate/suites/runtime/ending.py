@@ -69,9 +69,16 @@ def neighbours(run: Run) -> Iterator[Finding]:
             yield failed("the end of one job removes the files of another", nodes, evidence=evidence, fix=fix)
         elif seen:
             yield passed("a job's end leaves other jobs alone", nodes)
-        elif not alive[node]:
+        elif alive[node] or _may_have_been_ended(run, job):
+            yield skipped("one of the two jobs was ended too soon", nodes)
+        else:
             evidence = [f"{ended}, the task of job {job.id} died"]
             yield failed("the end of one job kills the processes of another", nodes, evidence=evidence, fix=fix)
+
+
+def _may_have_been_ended(run: Run, witness: Observation[object]) -> bool:
+    """By its time limit, which is at least a minute, or by preemption. Under PBS a job always ends with its task."""
+    return witness.ended - witness.started > 55 or (run.cluster.features.step_resources and not witness.granted)
 
 
 def _looked_up(run: Run) -> list[Observation[object]]:

@@ -27,12 +27,16 @@ def scratch(run: Run, by_node: dict[str, Reading[list[Scratch]]]) -> Iterator[Fi
     """
     for group in peer_groups(run, by_node):
         ample = {one["folder"] for reading in group for one in reading.value if (one["free"] or 0) >= AMPLE_ROOM}
+        written = {one["folder"] for reading in group for one in reading.value if not one["error"]}
         for reading in group:
             if reading.value:
                 yield passed("jobs can write to scratch space and shared memory", [reading.node])
             for one in reading.value:
                 folder, free = one["folder"], one["free"]
                 status: Status = "fail"
+                # TmpFS may be only the folder in which a prolog makes one for each job.
+                if folder in set(run.cluster.scratch_folders) - {"/tmp", *written} and free != 0:
+                    continue
                 if one["error"]:
                     summary, detail = f"a job cannot write to {folder}: {one['error']}", one["error"]
                 elif free is not None and free < LITTLE_ROOM:
@@ -67,9 +71,9 @@ def _is_shared(path: str, mounts: list[Mount]) -> bool:
 def mounts(run: Run, by_node: dict[str, Reading[FileSystems]]) -> Iterator[Finding]:
     """A job finds the file systems that its peers have, and each answers in 15 seconds.
 
-    A node must have what the submit host and a peer both mount, each network file system that half of its peers mount,
-    and the `mounts` of `validate_expect`. What only the submit host mounts is not missed, since login hosts have their
-    own. A disk that most peers mount is a warning.
+    A node must have a network file system that half of its peers mount, or one peer and the submit host, and the
+    `mounts` of `validate_expect`. What only the submit host mounts is not missed, since login hosts have their own. A
+    disk that most peers mount is a warning, and fails if the submit host mounts it too.
     """
     there = run.cluster.surroundings
     on_submit_host = {mount["path"] for mount in there["mounts"]} if there else set()
@@ -81,7 +85,7 @@ def mounts(run: Run, by_node: dict[str, Reading[FileSystems]]) -> Iterator[Findi
         networked = {mount["path"] for mount in held if is_networked(mount)}
         owed: dict[str, tuple[str, Status]] = {}  # by path: who has it, and how bad it is to lack it
         for path in sorted({*holders, *(on_submit_host & on_any_node)}):
-            if path in on_submit_host:
+            if path in on_submit_host and (path in on_any_node or 2 * (holders[path] + 1) > len(group)):
                 owed[path] = f"{run.cluster.submit_host} and other nodes", severity(holders[path])
             elif path in networked and 2 * holders[path] >= len(group):
                 owed[path] = "its peers", "fail"
