@@ -120,12 +120,19 @@ def scale(bench: Bench) -> None:
 
 def runtime(bench: Bench) -> None:
     """a default run, with and without suite runtime"""
+    _with_and_without_runtime(bench, nodes=2, pairs=5)
+    _with_and_without_runtime(bench, nodes=64, pairs=2)
+
+
+def _with_and_without_runtime(bench: Bench, nodes: int, pairs: int) -> None:
+    """The two take turns, because the speed of a shared host changes from one minute to the next."""
     without = f"--suite={','.join(suite for suite in SUITES if suite != 'runtime')}"
-    for nodes, runs in ((2, 5), (64, 1)):
-        bench.up(nodes=nodes).ping()  # so that neither side has to open the ssh connections
-        before = timed(f"{nodes} nodes, without it", lambda: _clean(bench, without), runs)
-        after = timed(f"{nodes} nodes, with it", lambda: _clean(bench), runs)
-        ratio(f"with it over without it, on {nodes} nodes", after / before, "at most 1.15")
+    bench.up(nodes=nodes)
+    before = after = 0.0
+    for _ in range(pairs):
+        after += timed(f"{nodes} nodes, with it", lambda: _clean(bench), 1)
+        before += timed(f"{nodes} nodes, without it", lambda: _clean(bench, without), 1)
+    ratio(f"with it over without it, on {nodes} nodes", after / before, "at most 1.15")
 
 
 def steady(bench: Bench) -> None:
