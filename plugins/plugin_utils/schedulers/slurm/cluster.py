@@ -98,7 +98,7 @@ class SlurmCluster(Controller):
     @property
     def scratch_folders(self) -> list[str]:
         # %n and %h stand for names that differ from node to node.
-        return sorted(folder for folder in {"/tmp", self.config.get("TmpFS") or "/tmp"} if "%" not in folder)
+        return sorted({folder for folder in ("/tmp", self.config.get("TmpFS")) if folder and "%" not in folder})
 
     def access(self, node: Node, settings: SubmitSettings) -> Access:
         return access.to_node(self, settings, self.nodes[node.name], self._target(settings, node.partitions))
