@@ -9,7 +9,7 @@ import pytest
 from tests.harness import QUICK, command, finish, sampled, thorough, until
 
 REASON = 'new "rack" 7: burn-in [ticket]'
-SLOW = [{"name": "slow", "command": "sleep 200"}]
+SLOW = [{"name": "slow", "command": "sleep 900", "minutes": 20}]
 
 
 def drain(bench, nodes="node2"):
@@ -19,7 +19,7 @@ def drain(bench, nodes="node2"):
 def start_slow_run(bench, **variables):
     """Returns once the run has made all its changes, and has a job on the node."""
     process, _ = bench.start("--level=changes", "--suite=limits,site", site_checks=SLOW, **variables)
-    until(lambda: bench.sh("pgrep -fx 'sleep 200' || true", "node2"))
+    until(lambda: bench.sh("pgrep -fx 'sleep 900' || true", "node2"))
     return process
 
 
