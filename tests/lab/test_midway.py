@@ -66,7 +66,8 @@ def test_the_controller_goes_while_many_jobs_wait(bench):
 
     outcome = finish(process, folder)
     assert_kept(outcome, began)
-    assert "slurm_load_jobs error" in str(outcome.findings("error", check="run.jobs")), outcome.text
+    # The first to find it gone is squeue or sinfo.
+    assert "slurm_load_" in str(outcome.findings("error", check="run.jobs")), outcome.text
     assert "interrupted" not in outcome.text
     assert all(one["caused_by"] for one in outcome.findings("error", check="load.contention"))
 
