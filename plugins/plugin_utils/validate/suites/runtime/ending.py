@@ -85,7 +85,9 @@ def _looked_up(run: Run) -> list[Observation[object]]:
     return [job for job in run.jobs if job.accounted is not None]
 
 
-@check("runtime.accounted", fault="cluster", due=once_if(lambda run: run.reachable), jobs=True)
+@check(
+    "runtime.accounted", fault="cluster", due=once_if(lambda run: run.reachable), jobs=True, follows=("gpu.request",)
+)
 def accounted(run: Run) -> Iterator[Finding]:
     """A job reaches `sacct` with its GPUs, within 30 seconds of its end.
 
