@@ -4,6 +4,7 @@ import os
 import stat
 
 from ..contracts.runtime import Spool
+from ..slurm.usable_paths import mode_admits_users
 
 LEAST_FREE = 1024 * 1024  # bytes
 
@@ -32,8 +33,8 @@ def _problem(folder: str) -> str:
 
 
 def _users_may_enter(path: str) -> bool:
-    """Root and the owner can always enter, so for them the mode must tell. All users may be in the folder's group."""
+    """Root and the owner can always enter, so for them the mode must tell."""
     status = os.stat(path)
     if os.geteuid() not in (0, status.st_uid):
         return os.access(path, os.X_OK)
-    return bool(status.st_mode & stat.S_IXOTH or (status.st_mode & stat.S_IXGRP and status.st_gid))
+    return mode_admits_users(status)

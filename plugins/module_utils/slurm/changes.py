@@ -124,7 +124,7 @@ def unfinished(client: Client, tag: str) -> Set[str]:
 
 def _cancel(client: Client, step: Jobs) -> None:
     def awaited() -> Set[str]:
-        return set(unfinished(client, step["name"])) - _ending_on(client, step["name"], step.get("stuck_nodes", []))
+        return unfinished(client, step["name"]) - _ending_on(client, step["name"], step.get("stuck_nodes", []))
 
     cancel(awaited, lambda jobs: client.run("scancel", "--quiet", *jobs))
 

@@ -83,10 +83,12 @@ def _may(user: str, flag: str, path: str) -> bool:
 
 
 def _open_to_users(path: str) -> bool:
+    return mode_admits_users(os.stat(path)) and (path == "/" or _open_to_users(os.path.dirname(path)))
+
+
+def mode_admits_users(status: os.stat_result) -> bool:
     """Access for a group counts, because all users may be in it. Access for root's group does not."""
-    status = os.stat(path)
-    is_open = status.st_mode & stat.S_IXOTH or (status.st_mode & stat.S_IXGRP and status.st_gid)
-    return bool(is_open) and (path == "/" or _open_to_users(os.path.dirname(path)))
+    return bool(status.st_mode & stat.S_IXOTH or (status.st_mode & stat.S_IXGRP and status.st_gid))
 
 
 def _interpreter_problem(path: str, user: str) -> str:

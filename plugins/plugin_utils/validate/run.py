@@ -214,9 +214,8 @@ class Run:
     @cached_property
     def stuck(self) -> dict[str, Lingering]:
         """The nodes on which nothing ran, each with a job that could not start there and then did not end."""
-        ran = self._ran_tasks
         stalled = (job for job in self.observed.get("lingering", ()) if job.get("stalled"))
-        return {node: job for job in stalled for node in expand(job["nodes"]) if node not in ran}
+        return {node: job for job in stalled for node in expand(job["nodes"]) if node not in self._ran_tasks}
 
     @cached_property
     def out_of_service(self) -> set[str]:

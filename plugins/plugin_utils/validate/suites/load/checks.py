@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from .....module_utils.base.hostlist import expand, fold
 from ....core.finding import NODES, Finding, failed, passed, plural, skipped, untested
+from ....schedulers.cluster import Allowance
 from ....schedulers.observation import Observation, opened
 from ...check import BOTH, check
 from ...due import Due, for_jobs
@@ -94,6 +95,10 @@ def exclusive(run: Run) -> Iterator[Finding]:
                 yield passed("jobs side by side never share a GPU", [node])
 
 
+def _jobs_at_once(run: Run, job: Observation[Load]) -> Allowance | None:
+    return run.cluster.jobs_at_once(run.target(run.cluster.nodes[job.nodes[0]]))
+
+
 @check("load.contention", fault="cluster", due=_load_is_due, on=BOTH, jobs=True)
 def contention(run: Run) -> Iterator[Finding]:
     """The load was real: some jobs ran side by side, and some waited in the queue for others to end."""
@@ -108,9 +113,7 @@ def contention(run: Run) -> Iterator[Finding]:
         yield passed("jobs overlapped and queued", {node for job in jobs for node in job.nodes}, evidence)
     elif waited and not jobs[0].expect["can_overlap"]:
         yield skipped("jobs queued, but there is room for only one at a time", jobs[0].nodes)
-    elif (most := run.cluster.jobs_at_once(run.target(run.cluster.nodes[jobs[0].nodes[0]]))) and most.amount < len(
-        jobs
-    ):
+    elif (most := _jobs_at_once(run, jobs[0])) and most.amount < len(jobs):
         yield skipped(f"jobs could not both overlap and queue under {most.limit}", jobs[0].nodes)
     elif gone := [node for node in jobs[0].nodes if node in run.out_of_service]:
         yield untested("the node went out of service, so the load proved little", gone, evidence=evidence)

@@ -154,10 +154,8 @@ def _exceeding(run: Run, job: Observation[jobs.Memory], memory: Memory) -> Findi
         return skipped(f"the job that was to exceed its memory gave no result: {job.reason or error}", job.nodes)
     evidence = results[0].evidence(f"it asked for {job.expect['memory_mb']} MB and used {results[0].value['used_mb']}")
     if memory["swap_mb"]:
-        summary, fix = (
-            "a job that exceeds its memory goes on in swap",
-            f"Constrain swap too on {NODES}, or turn it off.",
-        )
+        summary = "a job that exceeds its memory goes on in swap"
+        fix = f"Constrain swap too on {NODES}, or turn it off."
         return failed(summary, job.nodes, evidence=evidence, fix=fix, status="warn")
     summary = "a job that exceeds its memory is not killed"
     return failed(summary, job.nodes, evidence=evidence, fix=run.cluster.wording.confine_memory)

@@ -42,17 +42,17 @@ def every_node(plan: Plan) -> None:
     end_strays = measure(job_end.end_strays, run.header["id"])
     looked_up = False
 
-    def with_survey(job: Job) -> Job:
+    def with_measurements(job: Job) -> Job:
         nonlocal looked_up
         # The database does not differ from node to node, so one job is enough.
         look_up, looked_up = run.cluster.records_jobs and not looked_up, True
-        return job._replace(steps=[*job.steps, _survey(plan, job.nodes)], look_up=look_up)
+        return job._replace(steps=[*job.steps, _on_each_node(plan, job.nodes)], look_up=look_up)
 
     def with_search(job: Job) -> Job:
         step, *others = job.steps
         return job._replace(steps=[step._replace(measurements=[end_strays, *step.measurements]), *others])
 
-    plan.amend(first, with_survey)
+    plan.amend(first, with_measurements)
     plan.amend(second, with_search)
 
 
@@ -65,7 +65,7 @@ def _add_own_jobs(plan: Plan) -> None:
             plan.add(phase, [first, plan.job(SECOND, together, Resources(gpus=1), steps=[Step()])])
 
 
-def _survey(plan: Plan, node_names: list[str]) -> Step:
+def _on_each_node(plan: Plan, node_names: list[str]) -> Step:
     """All that is measured on each node. It is a step of its own, so that no GPU's result waits for a file system."""
     run = plan.run
     nodes = [run.cluster.nodes[name] for name in node_names]
