@@ -45,6 +45,14 @@ def test_the_suite_adds_no_job_for_each_node(planned):
     ]
 
 
+def test_accounting_is_looked_up_for_whichever_node_gets_its_job(planned):
+    planned.edit_cluster_state("nodes", "State=IDLE", "State=MIXED")
+
+    jobs = planner.plan_stage(planned.run, Stage.MAIN).jobs
+
+    assert [job.nodes for job in jobs if job.look_up] == [["node1"], ["node2"]]
+
+
 @pytest.mark.parametrize(("seconds", "status"), [(30, "warn"), (-30, "warn"), (200, "fail"), (-200, "fail")])
 def test_a_clock_that_is_off(planned, seconds, status):
     measured(planned, "node2")["environment.clock"] += seconds

@@ -40,13 +40,9 @@ def every_node(plan: Plan) -> None:
         _add_own_jobs(plan)
         first, second = FIRST, SECOND  # type: ignore[assignment]
     end_strays = measure(job_end.end_strays, run.header["id"])
-    looked_up = False
 
     def with_measurements(job: Job) -> Job:
-        nonlocal looked_up
-        # The database does not differ from node to node, so one job is enough.
-        look_up, looked_up = run.cluster.records_jobs and not looked_up, True
-        return job._replace(steps=[*job.steps, _on_each_node(plan, job.nodes)], look_up=look_up)
+        return job._replace(steps=[*job.steps, _on_each_node(plan, job.nodes)], look_up=run.cluster.records_jobs)
 
     def with_search(job: Job) -> Job:
         step, *others = job.steps
